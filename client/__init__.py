@@ -1,0 +1,1 @@
+"""How people call Packshot: the Python client and the command line."""

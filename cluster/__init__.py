@@ -1,0 +1,1 @@
+"""Who does what, and where: the coordinator, its search cascade and ingestion."""

@@ -1,0 +1,71 @@
+"""What the client returns. Coordinates are pixels of the photo as a viewer displays it, at full size."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Status = Literal["match", "ambiguous", "no_match"]
+Metadata = dict[str, Any]  # JSON values only
+Point = tuple[float, float]
+Box = tuple[float, float, float, float]  # x1, y1, x2, y2
+Outline = tuple[Point, Point, Point, Point]  # the packshot's top-left corner first, then clockwise
+
+
+@dataclass(frozen=True)
+class Candidate:
+    product_id: str
+    image_id: str  # the product's image that matched best
+    score: float  # ranks the candidates of one search
+    confidence: float  # 0 to 1: how likely it is that this product is in the photo
+    box: Box | None  # clipped to the photo; None when the product could not be located
+    outline: Outline | None  # may reach past the photo's edges
+    metadata: Metadata
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    status: Status
+    candidates: list[Candidate]  # best first, one per product, whatever the status
+    timings_ms: dict[str, float] = field(default_factory=dict)  # per stage, and "total"
+
+    @property
+    def best(self) -> Candidate | None:
+        """The recognised product, or None unless the status is "match"."""
+        return self.candidates[0] if self.status == "match" else None
+
+
+@dataclass(frozen=True)
+class ProductImage:
+    image_id: str  # a hash of the file's content and the indexed part
+    source: str  # where it came from; empty for a picture that was passed in memory
+
+
+@dataclass(frozen=True)
+class Product:
+    product_id: str
+    metadata: Metadata
+    images: list[ProductImage]
+
+
+@dataclass(frozen=True)
+class RowFailure:
+    origin: str  # for people: "products.csv, line 7", or a file's path
+    product_id: str
+    image: str
+    cause: str
+
+
+@dataclass(frozen=True)
+class IngestReport:
+    images: int  # rows that were loaded
+    products: int  # distinct products among them
+    failures: list[RowFailure]
+    seconds: float
+
+
+@dataclass(frozen=True)
+class CatalogStats:
+    products: int
+    images: int
+    shards: int
+    segments: int
+    disk_bytes: int

@@ -1,0 +1,1 @@
+"""What one shard stores, and how it scores."""

@@ -1,0 +1,1 @@
+"""What is in these pixels: decoding, features, vocabularies and geometry."""
