@@ -23,20 +23,17 @@ Pixels: TypeAlias = NDArray[np.uint8]  # (height, width, 3) RGB, C-contiguous, r
 MAX_PIXELS = 110_000_000  # what is decoded whole; a 108-megapixel HEIC passes
 MAX_JPEG_PIXELS = 260_000_000  # a JPEG is decoded at reduced size; a 200-megapixel one passes
 
-# Name, signature and reader. Each reader is imported on first use, and none is registered with Pillow.
-_FORMATS = [
-    (name, re.compile(signature, re.DOTALL), reader)
-    for name, signature, reader in (
-        ("JPEG", rb"\xff\xd8\xff", "PIL.JpegImagePlugin:JpegImageFile"),
-        ("PNG", rb"\x89PNG", "PIL.PngImagePlugin:PngImageFile"),
-        ("WebP", rb"RIFF....WEBP", "PIL.WebPImagePlugin:WebPImageFile"),
-        ("AVIF", rb"....ftyp(....){0,8}avi[fs]", "PIL.AvifImagePlugin:AvifImageFile"),
-        ("HEIC", rb"....ftyp(he[iv][cxms]|m[is]f1)", "pillow_heif.as_plugin:HeifImageFile"),
-        ("GIF", rb"GIF8[79]a", "PIL.GifImagePlugin:GifImageFile"),
-        ("TIFF", rb"II[*+]\0|MM\0[*+]", "PIL.TiffImagePlugin:TiffImageFile"),
-        ("BMP", rb"BM.{13}\0\0\0", "PIL.BmpImagePlugin:BmpImageFile"),
-    )
-]
+# Signature and reader. Each reader is imported on first use, and HEIC's is not registered with Pillow.
+_FORMATS = {
+    "JPEG": (rb"\xff\xd8\xff", "PIL.JpegImagePlugin:JpegImageFile"),
+    "PNG": (rb"\x89PNG", "PIL.PngImagePlugin:PngImageFile"),
+    "WebP": (rb"RIFF....WEBP", "PIL.WebPImagePlugin:WebPImageFile"),
+    "AVIF": (rb"....ftyp(....){0,8}avi[fs]", "PIL.AvifImagePlugin:AvifImageFile"),
+    "HEIC": (rb"....ftyp(he[iv][cxms]|m[is]f1)", "pillow_heif.as_plugin:HeifImageFile"),
+    "GIF": (rb"GIF8[79]a", "PIL.GifImagePlugin:GifImageFile"),
+    "TIFF": (rb"II[*+]\0|MM\0[*+]", "PIL.TiffImagePlugin:TiffImageFile"),
+    "BMP": (rb"BM.{13}\0\0\0", "PIL.BmpImagePlugin:BmpImageFile"),
+}
 
 _ORIENTATION_TAG = 0x0112
 _UPRIGHT = {
@@ -66,7 +63,9 @@ class Photo:
             self.size = self._decoded.shape[1], self._decoded.shape[0]
             return
         self._data = data
-        self._format, self._reader = _identify(data)
+        self._format = image_format(data)
+        module, _, reader = _FORMATS[self._format][1].partition(":")
+        self._reader: type[ImageFile.ImageFile] = getattr(importlib.import_module(module), reader)
         with _decoding(self._format):
             self._unread: ImageFile.ImageFile | None
             self._unread, self._stored_size = self._open()
@@ -140,14 +139,14 @@ def array_pixels(array: NDArray[np.generic]) -> Pixels:
     return view
 
 
-def _identify(data: bytes) -> tuple[str, type[ImageFile.ImageFile]]:
-    for name, signature, reader in _FORMATS:
-        if signature.match(data):
-            module, _, attribute = reader.partition(":")
-            return name, getattr(importlib.import_module(module), attribute)
-    if not data:
+def image_format(head: bytes) -> str:
+    """The format's name, from the first 64 bytes of a file or more."""
+    for name, (signature, _) in _FORMATS.items():
+        if re.match(signature, head, re.DOTALL):
+            return name
+    if not head:
         raise ImageError("not an image: the file is empty")
-    raise ImageError(f"not an image in a supported format ({', '.join(name for name, _, _ in _FORMATS)})")
+    raise ImageError(f"not an image in a supported format ({', '.join(_FORMATS)})")
 
 
 @contextmanager

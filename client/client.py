@@ -1,0 +1,126 @@
+"""The Python interface: it turns what people pass into requests for a `Service`."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Self
+
+from packshot.client.images import ImageLike, PathLike, check_image_file, naming, read_image
+from packshot.client.local import LocalService
+from packshot.client.progress import Progress, advancing
+from packshot.client.sources import read_source
+from packshot.proto.errors import InvalidArgumentError
+from packshot.proto.requests import NewImage, Row, SearchOptions, Service
+from packshot.proto.results import (
+    Box,
+    CatalogStats,
+    IngestReport,
+    Metadata,
+    Product,
+    RowFailure,
+    SearchResult,
+)
+
+
+class Client:
+    """A catalog of products. Make one with `Client.open`; it is safe to share between threads."""
+
+    def __init__(self, service: Service, folder: Path | None = None) -> None:
+        self._service = service
+        self._folder = folder  # of an embedded catalog
+
+    @classmethod
+    def open(cls, folder: PathLike, shards: int | None = None) -> Self:
+        """Use the catalog in `folder`, in this process.
+
+        If there is none, the first `add` or `ingest` creates it, with `shards` shards; until then
+        every other call raises CatalogNotFoundError.
+        """
+        path = Path(folder).expanduser().resolve()
+        return cls(LocalService(path, shards), path)
+
+    def search(self, image: ImageLike, top: int = SearchOptions.top) -> SearchResult:
+        """Find the product in a photo. The result has at most `top` candidates."""
+        with naming(image):
+            return self._service.search(read_image(image), SearchOptions(top=top))
+
+    def ingest(self, source: PathLike | Iterable[PathLike], progress: Progress = False) -> IngestReport:
+        """Load folders, manifests or single pictures. Bad rows are in the report; the good ones load.
+
+        `progress` is True for a bar on standard error, or a function of (done, total). If a source
+        cannot be read at all, this raises ManifestError and loads nothing.
+        """
+        started = time.perf_counter()
+        sources = [source] if isinstance(source, str | os.PathLike) else list(source)
+        if not sources or not all(isinstance(each, str | os.PathLike) for each in sources):
+            raise InvalidArgumentError("ingest takes one or more paths of folders or manifests")
+        entries = [entry for each in sources for entry in read_source(Path(each), self._is_catalog)]
+        rows = [entry for entry in entries if isinstance(entry, Row)]
+        failures = [entry for entry in entries if isinstance(entry, RowFailure)]
+        images = products = 0
+        if rows:
+            with advancing(progress, len(rows)) as advance:
+                report = self._service.ingest(rows, advance)
+            images, products = report.images, report.products
+            if report.failures:
+                place = {entry.origin: number for number, entry in enumerate(entries)}
+                failures = sorted(failures + report.failures, key=lambda failure: place[failure.origin])
+        return IngestReport(images, products, failures, time.perf_counter() - started)
+
+    def add(
+        self,
+        product_id: str,
+        image: ImageLike | Sequence[ImageLike],
+        metadata: Metadata | None = None,
+        box: Box | None = None,
+        replace: bool = False,
+    ) -> Product:
+        """Add one image or a list of them to a product, new or not, and return the product.
+
+        `box` indexes only that part of a single image. `replace` first drops what the product had.
+        """
+        pictures = list(image) if isinstance(image, list | tuple) else [image]
+        if not pictures:
+            raise InvalidArgumentError("add needs at least one image")
+        if box is not None and len(pictures) > 1:
+            raise InvalidArgumentError("a box belongs to one image: add the images one at a time")
+        images = []
+        for picture in pictures:
+            source = str(Path(picture).absolute()) if isinstance(picture, str | os.PathLike) else ""
+            with naming(picture):
+                if source and len(pictures) > 1:
+                    check_image_file(Path(source))  # here it is still known which of them is bad
+                images.append(NewImage(read_image(picture), source, box))
+        with naming(pictures[0]) if len(pictures) == 1 else nullcontext():
+            return self._service.add(product_id, images, {} if metadata is None else metadata, replace)
+
+    def get(self, product_id: str) -> Product | None:
+        """The product's metadata and images, or None if it is not in the catalog."""
+        return self._service.get(product_id)
+
+    def picture(self, product_id: str, image_id: str) -> bytes | None:
+        """The catalog's copy of one image as a JPEG, or None if there is no such image."""
+        return self._service.picture(product_id, image_id)
+
+    def delete(self, product_id: str) -> bool:
+        """Remove a product with its images. False if there was none."""
+        return self._service.delete(product_id)
+
+    def stats(self) -> CatalogStats:
+        return self._service.stats()
+
+    def close(self) -> None:
+        self._service.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _is_catalog(self, folder: Path) -> bool:
+        return folder.resolve() == self._folder

@@ -1,0 +1,84 @@
+"""Every way to pass a picture, turned into what a service takes."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, TypeAlias
+
+from packshot.proto.errors import ImageError, InvalidArgumentError
+from packshot.proto.requests import ImageData
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+    from PIL import Image
+
+PathLike: TypeAlias = str | os.PathLike[str]
+ImageLike: TypeAlias = (
+    "PathLike | bytes | bytearray | memoryview | IO[bytes] | Image.Image | NDArray[np.uint8]"
+)
+
+
+def read_image(image: ImageLike) -> ImageData:
+    """A file stays encoded, so that the service can decode it at the size it needs."""
+    if isinstance(image, str | os.PathLike):
+        with _reading():
+            return Path(image).read_bytes()
+    if isinstance(image, bytes | bytearray | memoryview):
+        return bytes(image)
+    if hasattr(image, "read"):
+        with _reading():
+            content = image.read()
+        if not isinstance(content, bytes):
+            raise InvalidArgumentError("an image file must be opened in binary mode ('rb')")
+        return content
+
+    import numpy as np
+    from PIL import Image
+
+    from packshot.vision import decode
+
+    if isinstance(image, Image.Image):
+        return decode.pil_pixels(image)
+    if isinstance(image, np.ndarray):
+        return decode.array_pixels(image)
+    raise InvalidArgumentError(
+        f"an image is a path, bytes, a binary file, a PIL image or an RGB array, not {type(image).__name__}"
+    )
+
+
+def check_image_file(path: Path) -> None:
+    """Raise ImageError unless the file begins like a picture. Only its first bytes are read."""
+    from packshot.vision.decode import image_format
+
+    with _reading():
+        if path.exists() and not path.is_file():
+            raise ImageError("not an image: it is a folder or a special file")
+        with path.open("rb", buffering=0) as file:
+            image_format(file.read(64))
+
+
+@contextmanager
+def naming(image: ImageLike) -> Iterator[None]:
+    """Put the file's name, if there is one, into an ImageError."""
+    try:
+        yield
+    except ImageError as error:
+        if isinstance(image, str | os.PathLike):
+            raise ImageError(f"{os.fspath(image)}: {error}") from error
+        raise
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        raise InvalidArgumentError("an image file must be opened in binary mode ('rb')") from error
+    except OSError as error:
+        raise ImageError(f"cannot read the file: {error.strerror or error}") from error
+    except ValueError as error:  # a closed file, or a NUL in a path
+        raise ImageError(f"cannot read the file: {error}") from error

@@ -1,0 +1,89 @@
+"""The service for a catalog in a folder of this machine. The first write creates the catalog."""
+
+import functools
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from packshot.proto.errors import CatalogError, CatalogNotFoundError
+from packshot.proto.requests import ImageData, NewImage, Row, SearchOptions, Service
+from packshot.proto.results import CatalogStats, IngestReport, Metadata, Product, SearchResult
+
+
+class LocalService:
+    def __init__(self, path: Path, shards: int | None) -> None:
+        self._path = path
+        self._shards = shards
+        self._lock = threading.Lock()
+        self._coordinator: Service | None = None
+        self._closed = False
+        with suppress(CatalogNotFoundError):
+            self._catalog()  # so that a damaged catalog is reported when it is opened
+
+    def search(self, image: ImageData, options: SearchOptions) -> SearchResult:
+        return self._catalog().search(image, options)
+
+    def add(self, product_id: str, images: Sequence[NewImage], metadata: Metadata, replace: bool) -> Product:
+        if self._coordinator is None:  # a picture that is refused must not leave an empty catalog behind
+            from packshot.vision.decode import Photo
+
+            for image in images:
+                Photo(image.data).pixels(1)
+        return self._catalog(create=True).add(product_id, images, metadata, replace)
+
+    def ingest(self, rows: Sequence[Row], advance: Callable[[int], None]) -> IngestReport:
+        return self._catalog(create=True).ingest(rows, advance)
+
+    def get(self, product_id: str) -> Product | None:
+        return self._catalog().get(product_id)
+
+    def picture(self, product_id: str, image_id: str) -> bytes | None:
+        return self._catalog().picture(product_id, image_id)
+
+    def delete(self, product_id: str) -> bool:
+        return self._catalog().delete(product_id)
+
+    def stats(self) -> CatalogStats:
+        return self._catalog().stats()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            coordinator, self._coordinator = self._coordinator, None
+        if coordinator is not None:
+            coordinator.close()
+
+    def _catalog(self, create: bool = False) -> Service:
+        with self._lock:
+            if self._closed:
+                raise CatalogError("the client is closed")
+            if self._coordinator is None:
+                from packshot.cluster.coordinator import Coordinator
+
+                _announce_compilation()
+                self._coordinator = Coordinator.open(self._path, create=create, shards=self._shards)
+            return self._coordinator
+
+
+@functools.cache
+def _announce_compilation() -> None:
+    """Log one warning if a kernel has to be compiled, which would otherwise look like a hang."""
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        announced = False
+
+        def on_start(self, compilation: Any) -> None:
+            if not self.announced and compilation.data["dispatcher"].__module__.startswith("packshot."):
+                self.announced = True
+                logging.getLogger("packshot").warning(
+                    "Compiling Packshot's kernels for this machine. This can take a minute, and happens once."
+                )
+
+        def on_end(self, compilation: Any) -> None:
+            pass
+
+    event.register("numba:compile", Announcer())
