@@ -15,3 +15,14 @@ class CodedFeatures:
     keypoints: NDArray[np.float32]
     words: NDArray[np.int32]  # (n, k)
     codes: NDArray[np.uint64]  # (n, k): where the descriptor lies within each word's cell
+
+    def moved(self, matrix: NDArray[np.float64]) -> "CodedFeatures":
+        """The same features in another frame, given the (3, 3) affine map into it."""
+        linear = matrix[:2, :2]
+        x, y, size, angle = self.keypoints.T
+        along = linear @ (np.cos(angle), np.sin(angle))
+        keypoints = np.empty_like(self.keypoints)
+        keypoints[:, :2] = (linear @ (x, y)).T + matrix[:2, 2]
+        keypoints[:, 2] = size * np.sqrt(linear[0, 0] * linear[1, 1] - linear[0, 1] * linear[1, 0])
+        keypoints[:, 3] = np.arctan2(along[1], along[0]) % (2 * np.pi)
+        return CodedFeatures(keypoints, self.words, self.codes)

@@ -1,0 +1,85 @@
+"""The coordinator: a whole catalog as one service, over shards that may be anywhere."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from packshot.cluster import ingestion
+from packshot.cluster.cascade import Cascade
+from packshot.cluster.catalog import open_shards, read_vocabulary
+from packshot.cluster.checks import check_metadata, check_options, check_product_id
+from packshot.cluster.records import make_record
+from packshot.cluster.shard_set import ShardSet
+from packshot.cluster.weights import WordWeights
+from packshot.proto.errors import InvalidArgumentError
+from packshot.proto.requests import ImageData, NewImage, Row, SearchOptions
+from packshot.proto.results import CatalogStats, IngestReport, Metadata, Product, ProductImage, SearchResult
+from packshot.shards.interface import Delete, Put, Shard
+from packshot.vision.decode import Photo
+
+
+class Coordinator:
+    """Implements `Service`. It holds nothing that it cannot read again from the shards."""
+
+    def __init__(self, shards: Sequence[Shard]) -> None:
+        self.shards = list(shards)
+        self.vocabulary = read_vocabulary(shards[0])
+        self._set = ShardSet(shards)
+        self._weights = WordWeights(self._set, self.vocabulary.words)
+        self._cascade = Cascade(self._set, self.vocabulary, self._weights)
+
+    @classmethod
+    def open(cls, path: Path, *, create: bool, shards: int | None = None) -> "Coordinator":
+        """Over the shards in a folder. `shards` is how many a new catalog gets."""
+        return cls(open_shards(path, create, shards))
+
+    def search(self, image: ImageData, options: SearchOptions) -> SearchResult:
+        check_options(options)
+        return self._cascade.search(Photo(image), options)
+
+    def add(self, product_id: str, images: Sequence[NewImage], metadata: Metadata, replace: bool) -> Product:
+        check_product_id(product_id)
+        check_metadata(metadata)
+        if not images:
+            raise InvalidArgumentError("a product needs at least one image")
+        records = [make_record(image, self.vocabulary) for image in images]
+        self._set.write([Put(product_id, records, metadata, replace_product=replace)])
+        self._weights.refresh_if_stale(len(records))
+        added = Product(product_id, metadata, [ProductImage(r.image_id, r.source) for r in records])
+        return self.get(product_id) or added  # another writer may have deleted it already
+
+    def ingest(self, rows: Sequence[Row], advance: Callable[[int], None]) -> IngestReport:
+        report = ingestion.store(ingestion.prepare_locally(rows, self.vocabulary), self._set, advance)
+        self._weights.refresh_if_stale(report.images)
+        return report
+
+    def get(self, product_id: str) -> Product | None:
+        check_product_id(product_id)
+        return self._set.owner(product_id).get(product_id)
+
+    def picture(self, product_id: str, image_id: str) -> bytes | None:
+        check_product_id(product_id)
+        [stored] = self._set.owner(product_id).fetch([(product_id, image_id)])
+        return stored.record.picture if stored else None
+
+    def delete(self, product_id: str) -> bool:
+        check_product_id(product_id)
+        [existed] = self._set.write([Delete(product_id)])
+        self._weights.refresh_if_stale(0)
+        return existed
+
+    def stats(self) -> CatalogStats:
+        each = self._set.ask_all(lambda shard: shard.stats())
+        return CatalogStats(
+            products=sum(stats.products for stats in each),
+            images=sum(stats.images for stats in each),
+            shards=len(each),
+            segments=sum(stats.segments for stats in each),
+            disk_bytes=sum(stats.disk_bytes for stats in each),
+        )
+
+    def refresh_weights(self) -> None:
+        """Count the words now. Needed only after writing to the shards directly."""
+        self._weights.refresh()
+
+    def close(self) -> None:
+        self._set.close()

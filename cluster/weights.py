@@ -1,0 +1,57 @@
+"""Word weights (IDF): one snapshot for the whole catalog, so that they do not depend on the sharding."""
+
+import hashlib
+from dataclasses import asdict, dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from packshot.cluster.shard_set import ShardSet
+from packshot.proto.packing import pack, unpack
+import os
+
+IMAGINED_IMAGES = 200  # added to the count, so that a tiny catalog weighs all words about alike
+DRIFT = 0.2  # the share of the catalog that may change before the words are counted again
+
+
+@dataclass(frozen=True)
+class _Snapshot:
+    images: int
+    weights: NDArray[np.float32]  # (words,), 0 to 1
+
+
+def inverse_frequency(holders: NDArray[np.int64], images: int) -> NDArray[np.float32]:
+    """1 for a word that no image holds, falling towards 0 for one that all hold."""
+    total = images + IMAGINED_IMAGES
+    return np.asarray((np.log(total / (holders + 1)) / np.log(total)) ** float(os.environ.get("IDF", 2)), np.float32)
+
+
+class WordWeights:
+    def __init__(self, shards: ShardSet, words: int) -> None:
+        self._shards = shards
+        self._known: tuple[bytes | None, _Snapshot] = None, _Snapshot(0, np.ones(words, np.float32))
+
+    def current(self) -> NDArray[np.float32]:
+        return self._snapshot().weights
+
+    def refresh_if_stale(self, changed_images: int) -> None:
+        """Call after a write. Counting reads the whole index, so small changes are left to add up."""
+        counted = self._snapshot().images
+        if max(changed_images, abs(self._images() - counted)) > DRIFT * (counted + IMAGINED_IMAGES):
+            self.refresh()
+
+    def refresh(self) -> None:
+        images = self._images()
+        holders = np.sum(self._shards.ask_all(lambda shard: shard.word_counts()), axis=0)
+        packed = pack(asdict(_Snapshot(images, inverse_frequency(holders, images))))
+        self._shards.set_values({"weights": packed, "weights-version": hashlib.sha256(packed).digest()})
+
+    def _images(self) -> int:
+        return sum(self._shards.ask_all(lambda shard: shard.stats().images))
+
+    def _snapshot(self) -> _Snapshot:
+        """Another process may have counted since we last looked."""
+        version = self._shards.value("weights-version")
+        if version != self._known[0] and (packed := self._shards.value("weights")):
+            self._known = version, _Snapshot(**unpack(packed))
+        return self._known[1]
