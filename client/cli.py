@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from packshot.client.client import Client
-from packshot.client.images import naming, read_image
+from packshot.client.images import full_path, naming, read_image
 from packshot.proto.errors import ImageError, PackshotError
 from packshot.proto.requests import SearchOptions
 from packshot.proto.results import RowFailure, SearchResult
@@ -201,7 +201,7 @@ def _print_summary(summary: "Summary") -> None:
 
 def _list_failures(failures: Sequence[RowFailure]) -> None:
     for failure in failures:
-        names_it = not failure.image or failure.image == str(Path(failure.origin).absolute())
+        names_it = not failure.image or failure.image == full_path(failure.origin)
         _say(f"{failure.origin}: {failure.cause}" + ("" if names_it else f" [{failure.image}]"), err=True)
 
 

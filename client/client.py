@@ -9,7 +9,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Self
 
-from packshot.client.images import ImageLike, PathLike, check_image_file, naming, read_image
+from packshot.client.images import ImageLike, PathLike, check_image_file, full_path, naming, read_image
 from packshot.client.local import LocalService
 from packshot.client.progress import Progress, advancing
 from packshot.client.sources import read_source
@@ -58,7 +58,7 @@ class Client:
         sources = [source] if isinstance(source, str | os.PathLike) else list(source)
         if not sources or not all(isinstance(each, str | os.PathLike) for each in sources):
             raise InvalidArgumentError("ingest takes one or more paths of folders or manifests")
-        entries = [entry for each in sources for entry in read_source(Path(each), self._is_catalog)]
+        entries = [entry for each in sources for entry in read_source(Path(each), self._folder)]
         rows = [entry for entry in entries if isinstance(entry, Row)]
         failures = [entry for entry in entries if isinstance(entry, RowFailure)]
         images = products = 0
@@ -90,7 +90,7 @@ class Client:
             raise InvalidArgumentError("a box belongs to one image: add the images one at a time")
         images = []
         for picture in pictures:
-            source = str(Path(picture).absolute()) if isinstance(picture, str | os.PathLike) else ""
+            source = full_path(picture) if isinstance(picture, str | os.PathLike) else ""
             with naming(picture):
                 if source and len(pictures) > 1:
                     check_image_file(Path(source))  # here it is still known which of them is bad
@@ -121,6 +121,3 @@ class Client:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-    def _is_catalog(self, folder: Path) -> bool:
-        return folder.resolve() == self._folder

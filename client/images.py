@@ -50,6 +50,12 @@ def read_image(image: ImageLike) -> ImageData:
     )
 
 
+def full_path(path: PathLike) -> str:
+    """One name for a file, from whichever folder it is named: the catalog knows its images by it."""
+    path = Path(path)
+    return str(path.resolve() if ".." in path.parts and "\0" not in str(path) else path.absolute())
+
+
 def check_image_file(path: Path) -> None:
     """Raise ImageError unless the file begins like a picture. Only its first bytes are read."""
     from packshot.vision.decode import image_format

@@ -27,9 +27,12 @@ class LocalService:
         return self._catalog().search(image, options)
 
     def add(self, product_id: str, images: Sequence[NewImage], metadata: Metadata, replace: bool) -> Product:
-        if self._coordinator is None:  # a picture that is refused must not leave an empty catalog behind
+        if self._coordinator is None:  # a refused product must not leave an empty catalog behind
+            from packshot.cluster.checks import check_metadata, check_product_id
             from packshot.vision.decode import Photo
 
+            check_product_id(product_id)
+            check_metadata(metadata)
             for image in images:
                 Photo(image.data).pixels(1)
         return self._catalog(create=True).add(product_id, images, metadata, replace)

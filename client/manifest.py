@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from packshot.client.images import check_image_file
+from packshot.client.images import check_image_file, full_path
 from packshot.proto.errors import ImageError, ManifestError
 from packshot.proto.requests import Row
 from packshot.proto.results import Box, RowFailure
@@ -31,7 +31,7 @@ def read_manifest(path: Path, *, allow_empty_id: bool = False) -> Iterator[Row |
     except UnicodeDecodeError as error:
         raise ManifestError(f'{path}: not UTF-8 text; save it as "CSV UTF-8"') from error
     header_line, delimiter, columns = _find_header(path, lines)
-    folder = path.absolute().parent
+    folder = Path(full_path(path.parent))
     for line, cells in _records(lines, header_line, delimiter):
         origin = f"{path}, line {line}"
         if isinstance(cells, csv.Error):
@@ -41,7 +41,7 @@ def read_manifest(path: Path, *, allow_empty_id: bool = False) -> Iterator[Row |
             continue
         values = {column: cell for column, cell in zip(columns, cells, strict=False) if cell}
         product_id, written = values.pop("product_id", ""), values.pop("image", "")
-        image = _locate(folder, written)
+        image = full_path(folder / written.replace("\\", "/")) if written else ""  # as typed on Windows, too
         corners = [values.pop(corner, "") for corner in _CORNERS]
         try:
             if any(cells[len(columns) :]):
@@ -50,9 +50,9 @@ def read_manifest(path: Path, *, allow_empty_id: bool = False) -> Iterator[Row |
                 )
             _check_id(product_id, allow_empty_id)
             _check_image(written, image)
-            yield Row(origin, product_id, str(image), _box(corners, delimiter), dict(values))
+            yield Row(origin, product_id, image, _box(corners, delimiter), dict(values))
         except (_BadRowError, ImageError) as error:
-            yield RowFailure(origin, product_id, str(image) if written else "", str(error))
+            yield RowFailure(origin, product_id, image, str(error))
 
 
 def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
@@ -104,11 +104,6 @@ def _records(lines: list[str], start: int, delimiter: str) -> Iterator[tuple[int
             start += used + 1
 
 
-def _locate(folder: Path, written: str) -> Path:
-    """Backslashes separate folders, as on Windows."""
-    return folder / written.replace("\\", "/")
-
-
 def _check_id(product_id: str, allow_empty: bool) -> None:
     if not product_id and not allow_empty:
         raise _BadRowError("product_id is empty")
@@ -118,12 +113,12 @@ def _check_id(product_id: str, allow_empty: bool) -> None:
         )
 
 
-def _check_image(written: str, image: Path) -> None:
+def _check_image(written: str, image: str) -> None:
     if not written:
         raise _BadRowError("image is empty")
     if re.match(r"\w{2,}://", written):
         raise _BadRowError(f"image must be a file, not a URL: {written}")
-    check_image_file(image)
+    check_image_file(Path(image))
 
 
 def _box(cells: list[str], delimiter: str) -> Box | None:

@@ -1,0 +1,40 @@
+import pytest
+
+from packshot.client.synthetic import encode, packshot, photo_of
+
+
+@pytest.fixture(scope="session")
+def products(tmp_path_factory):
+    """A folder with the packshots of seeds 0 to 7, as sku-0.jpg and so on."""
+    folder = tmp_path_factory.mktemp("products")
+    for seed in range(8):
+        (folder / f"sku-{seed}.jpg").write_bytes(encode(packshot(seed)))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shots():
+    """A photo of each of those products."""
+    return [photo_of(packshot(seed), seed) for seed in range(8)]
+
+
+@pytest.fixture(scope="session")
+def stocked_shop(open_shop, products, tmp_path_factory):
+    """A client of a catalog of those products. Tests only read it."""
+    with open_shop(tmp_path_factory.mktemp("stocked")) as client:
+        assert not client.ingest(products).failures
+        yield client
+
+
+@pytest.fixture
+def files(tmp_path):
+    """Writes files under tmp_path: a tiny picture for None, or the given bytes."""
+
+    def write(contents):
+        for name, content in contents.items():
+            path = tmp_path / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(encode(packshot(0, 32)) if content is None else content)
+        return tmp_path
+
+    return write
