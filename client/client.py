@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Self
@@ -74,7 +74,7 @@ class Client:
     def add(
         self,
         product_id: str,
-        image: ImageLike | Sequence[ImageLike],
+        image: ImageLike | list[ImageLike] | tuple[ImageLike, ...],
         metadata: Metadata | None = None,
         box: Box | None = None,
         replace: bool = False,

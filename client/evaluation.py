@@ -70,10 +70,10 @@ class Evaluation:
     unknown_products: list[str]  # labels that the catalog lacks; their photos count as missed
 
 
-def evaluate(shop: Client, queries: PathLike | Sequence[Query], progress: Progress = False) -> Evaluation:
+def evaluate(shop: Client, queries: PathLike | list[Query], progress: Progress = False) -> Evaluation:
     """Search every photo of a queries file, or of a list from `read_queries`, one at a time."""
     failures: list[RowFailure] = []
-    if isinstance(queries, str) or not isinstance(queries, Sequence):
+    if not isinstance(queries, list):
         queries, failures = read_queries(queries)
     labels = sorted({product_id for query in queries for product_id in query.products})
     unknown = [product_id for product_id in labels if shop.get(product_id) is None]

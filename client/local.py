@@ -89,4 +89,4 @@ def _announce_compilation() -> None:
         def on_end(self, compilation: Any) -> None:
             pass
 
-    event.register("numba:compile", Announcer())
+    event.register("numba:compile", Announcer())  # type: ignore[no-untyped-call]

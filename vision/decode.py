@@ -268,7 +268,7 @@ def _backdrop(image: Image.Image, alpha: Image.Image) -> int:
     return _WHITE
 
 
-def _edges(rgba: NDArray[np.float32], level: int) -> tuple[float, float]:
+def _edges(rgba: NDArray[np.floating], level: int) -> tuple[float, float]:
     """On a backdrop of this grey level: the length of outline that vanishes, and of edges that show."""
     alpha = rgba[..., 3]
     shown = (rgba[..., :3] - level / 255) * alpha[..., None]
