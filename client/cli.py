@@ -4,6 +4,7 @@ import dataclasses
 import json
 import logging
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,6 +29,7 @@ _data = click.option("--data", required=True, type=_PATH, metavar="DIR", help="T
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         """Expected errors become one line and exit status 1."""
+        warnings.filterwarnings("ignore", module="PIL")  # about metadata that viewers ignore too
         notices = _Notices()
         logging.getLogger("packshot").addHandler(notices)
         try:

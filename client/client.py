@@ -55,7 +55,7 @@ class Client:
         cannot be read at all, this raises ManifestError and loads nothing.
         """
         started = time.perf_counter()
-        sources = [source] if isinstance(source, str | os.PathLike) else list(source)
+        sources = list(source) if isinstance(source, Iterable) and not isinstance(source, str) else [source]
         if not sources or not all(isinstance(each, str | os.PathLike) for each in sources):
             raise InvalidArgumentError("ingest takes one or more paths of folders or manifests")
         entries = [entry for each in sources for entry in read_source(Path(each), self._folder)]
@@ -86,8 +86,10 @@ class Client:
         pictures = list(image) if isinstance(image, list | tuple) else [image]
         if not pictures:
             raise InvalidArgumentError("add needs at least one image")
-        if box is not None and len(pictures) > 1:
-            raise InvalidArgumentError("a box belongs to one image: add the images one at a time")
+        if box is not None:
+            if len(pictures) > 1:
+                raise InvalidArgumentError("a box belongs to one image: add the images one at a time")
+            box = _four_numbers(box)
         images = []
         for picture in pictures:
             source = full_path(picture) if isinstance(picture, str | os.PathLike) else ""
@@ -121,3 +123,11 @@ class Client:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _four_numbers(box: Box) -> Box:
+    try:
+        x1, y1, x2, y2 = map(float, box)
+    except (TypeError, ValueError) as error:
+        raise InvalidArgumentError(f"a box is four numbers, (x1, y1, x2, y2), not {box!r}") from error
+    return x1, y1, x2, y2

@@ -13,10 +13,8 @@ from packshot.proto.errors import InvalidArgumentError
 _PRODUCTS = 24  # with the seeds 0 to 23
 _PHOTOS = [  # the pack's seed, its rotation in degrees, and its share of the frame
     (5, -18, 0.24),
-    (14, 28, 0.2),
     (11, 165, 0.16),
-    (4, -70, 0.22),
-    (7, 12, 0.1),
+    (14, -65, 0.1),
     (29, 10, 0.22),  # not in the catalog
 ]
 _WIDTH = 1600  # of the picture

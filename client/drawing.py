@@ -48,7 +48,7 @@ def draw_result(shop: Client, image: ImageData, result: SearchResult, title: str
     write(heading, 32, 34, _CARD)
     write(title, 572, 20, _FAINT)
     if not found:
-        write("Not in the catalog", 300, 28, _FAINT)
+        write("No product recognised", 300, 24, _FAINT)
         return card
     if stored := shop.picture(found[0].product_id, found[0].image_id):
         pack = _fit(Image.open(io.BytesIO(stored)), (width, 370))

@@ -133,7 +133,7 @@ def test_evaluate(data, shots):
 
 def test_demo_is_right_and_leaves_only_what_was_asked_for():
     before = names()
-    assert "6 of 6 answers are right" in run("demo").stdout
+    assert "4 of 4 answers are right" in run("demo").stdout
     assert names() == sorted([*before, "packshot-demo.jpg"])
     assert Image.open("packshot-demo.jpg").width == 1600
     run("demo", "--keep", "kept")

@@ -117,6 +117,7 @@ def test_a_refused_add_changes_nothing(shop, products, files):
     for image, options in [
         ([], {}),
         ([packshot(1)] * 2, {"box": (0, 0, 9, 9)}),
+        (packshot(1), {"box": (0, 0, 9)}),
         (packshot(1), {"metadata": []}),
     ]:
         with pytest.raises(InvalidArgumentError):
@@ -129,7 +130,7 @@ def test_a_box_indexes_only_that_part(shop, shots):
     both = Image.new("RGB", (left.width + right.width, left.height))
     both.paste(left)
     both.paste(right, (left.width, 0))
-    shop.add("right", both, box=(left.width, 0, *both.size))
+    shop.add("right", both, box=np.array([left.width, 0, *both.size]))
     assert box_iou(shop.search(shots[1].jpeg()).best.box, shots[1].box) > 0.85
     assert recognised(shop, shots[0].jpeg()) is None
 
