@@ -15,12 +15,11 @@ from packshot.vision.features import extract_features
 from packshot.vision.margin import without_margin
 from packshot.vision.resize import Pixels, fit, rescaling, resize, scaled_size, size_of
 from packshot.vision.vocabulary import Vocabulary
-import os
 
 PICTURE_SIDE = 640  # px; the stored picture is no larger
 PICTURE_QUALITY = 85
-FEATURE_AREA = int(os.environ.get("CAREA", 280))**2  # px at which features are found: about the size of a product in a first look
-MAX_ENLARGING = float(os.environ.get("CUP", 2))
+FEATURE_AREA = 280**2  # px at which features are found: about the size of a product in a first look
+MAX_ENLARGING = 2  # a thumbnail gains by being enlarged, up to this factor
 FEATURES = 500  # with their postings they take 14 KB
 
 

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from packshot.vision.jit import fast_kernel
 from packshot.vision.keypoints import FIRST_SIGMA, STEPS, parabola_peak
-import os
 
 Floats = NDArray[np.float32]
 
@@ -18,13 +17,13 @@ GRID = 16  # gradients along each side of a patch
 CELLS = 4  # histograms along each side
 BINS = 8  # directions in a histogram
 LENGTH = CELLS * CELLS * BINS
-SPACING = float(os.environ.get("SP", 1.0))  # sigmas between samples
-SHARP = float(os.environ.get("SHARP", 0.0))
+SPACING = 1.0  # sigmas between samples
+SHARPER = 1.5  # levels below the blob's own that are sampled: the resampling blurs too
 
 ANGLE_GRID = 10  # the smaller patch that finds a blob's direction
 ANGLE_BINS = 36
-ANGLE_SPACING = float(os.environ.get("ASP", 0.9))
-SECOND_ANGLE = float(os.environ.get("SEC", 0.8))  # a second direction this strong gives a second feature
+ANGLE_SPACING = 0.9
+SECOND_ANGLE = 0.8  # a second direction this strong gives a second feature
 
 _ROW = GRID + 1  # samples in a patch's row; gradients lie between them
 
@@ -60,7 +59,7 @@ def describe(levels: Floats, blobs: Floats) -> tuple[Floats, Floats]:
     found = 0
     for blob in range(len(blobs)):
         x, y, sigma = blobs[blob, 0], blobs[blob, 1], blobs[blob, 2]
-        level = levels[max(0, min(round(STEPS * math.log2(sigma / FIRST_SIGMA) - SHARP), len(levels) - 1))]
+        level = levels[max(0, min(round(STEPS * math.log2(sigma / FIRST_SIGMA) - SHARPER), len(levels) - 1))]
         _resample(level, x, y, sigma * ANGLE_SPACING, 0.0, ANGLE_GRID + 1, corners, work, patch)
         _gradients(patch, ANGLE_GRID + 1, strength, turn)
         for which in range(_main_angles(strength, turn, votes, angles)):

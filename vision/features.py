@@ -8,13 +8,12 @@ from numpy.typing import NDArray
 
 from packshot.vision.descriptors import LENGTH, describe
 from packshot.vision.keypoints import find_blobs
-import os
+from packshot.vision.resize import Pixels
 
-# Large blobs survive distance and blur, so they rank higher than their strength says.
-SIZE_PREFERENCE = float(os.environ.get("SIZEP", 0.5))
 # A blob ranks lower for each stronger one in its tile, so that a faint product beside loud clutter is seen.
-CROWDING = float(os.environ.get("CROWD", 0.5))
-TILES = 8
+CROWDING = 0.3
+TILES = 8  # along the longest side
+BLOBS_PER_FEATURE = 0.85  # some blobs have two directions
 
 
 @dataclass(frozen=True)
@@ -23,30 +22,28 @@ class Features:
     descriptors: NDArray[np.float32]  # (n, 128), of unit length
 
 
-def extract_features(pixels: NDArray[np.uint8], limit: int) -> Features:
-    """At most `limit` features of (h, w, 3) RGB pixels, the most telling first."""
-    octaves = find_blobs(np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)))
+def extract_features(pixels: Pixels, limit: int) -> Features:
+    """At most `limit` features, the coarsest first."""
+    octaves = find_blobs(np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8))[::-1]
     if not octaves:
         return Features(np.empty((0, 4), np.float32), np.empty((0, LENGTH), np.float32))
-    blobs = np.concatenate([octave.blobs * np.float32([octave.step] * 3 + [1]) for octave in octaves])
-    rank = np.empty(len(blobs), np.int64)
-    rank[np.argsort(-_merit(blobs, max(pixels.shape)), kind="stable")] = np.arange(len(blobs))
-    parts = []
-    start = 0
-    for octave in octaves[::1]:
-        ranks = rank[start : start + len(octave.blobs)]
-        start += len(ranks)
-        keypoints, descriptors = describe(octave.levels, octave.blobs[ranks < limit * 0.8])
-        keypoints[:, :3] *= np.float32([octave.step, octave.step, 2 * octave.step])
-        parts.append((keypoints, descriptors))
-    return Features(*(np.concatenate(column)[-limit:] for column in zip(*parts, strict=True)))
+    blobs = np.concatenate([octave.blobs for octave in octaves])
+    steps = np.repeat([octave.step for octave in octaves], [len(octave.blobs) for octave in octaves])
+    merit = _merit(blobs[:, :2] * (steps * (TILES / max(pixels.shape)))[:, None], blobs[:, 3])
+    chosen = np.argsort(-merit, kind="stable")[: round(limit * BLOBS_PER_FEATURE)]
+    keypoints, descriptors = [], []
+    for octave in octaves:
+        found, described = describe(octave.levels, blobs[chosen[steps[chosen] == octave.step]])
+        keypoints.append(found * np.array([octave.step, octave.step, 2 * octave.step, 1], np.float32))
+        descriptors.append(described)
+    return Features(np.concatenate(keypoints)[:limit], np.concatenate(descriptors)[:limit])
 
 
-def _merit(blobs: NDArray[np.float32], side: int) -> NDArray[np.float64]:
-    merit = blobs[:, 3] * blobs[:, 2].astype(np.float64) ** SIZE_PREFERENCE
-    column, row = (blobs[:, :2] * (TILES / side)).astype(np.int64).T
+def _merit(places: NDArray[np.float64], strength: NDArray[np.float32]) -> NDArray[np.float64]:
+    """`places` (n, 2) is in tiles."""
+    column, row = places.astype(np.int64).T
     tile = row * TILES + column
-    order = np.lexsort((-merit, tile))
-    stronger = np.arange(len(order)) - np.searchsorted(tile[order], tile[order])
-    merit[order] /= (stronger + 2) ** CROWDING
-    return merit
+    order = np.argsort(tile * 1000.0 - strength, kind="stable")  # by tile, then strongest first
+    stronger = np.empty(len(order))
+    stronger[order] = np.arange(len(order)) - np.searchsorted(tile[order], tile[order])
+    return np.asarray(strength / (stronger + 2) ** CROWDING)

@@ -8,15 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from packshot.vision.jit import fast_kernel
-import os
 
 STEPS = 3  # scales searched in each octave
 # SIFT doubles the picture and starts at 1.6. Starting finer on the picture as it is sees nearly as much.
-FIRST_SIGMA = float(os.environ.get("S0", 1.0))
+FIRST_SIGMA = 1.0
 CAMERA_SIGMA = 0.5  # the blur that a picture already has
 SMALLEST_OCTAVE = 16  # px
 BORDER = 3  # px of each octave that hold no blob
-FAINTEST = float(os.environ.get("FAINT", 1.0))  # grey levels; weaker blobs are sensor noise
+FAINTEST = 1.0  # grey levels; weaker blobs are sensor noise
 
 _SIGMAS = [FIRST_SIGMA * 2 ** (level / STEPS) for level in range(STEPS + 2)]
 _BLURS = [
