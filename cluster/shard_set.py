@@ -38,7 +38,9 @@ class ShardSet:
 
     def write(self, writes: Sequence[Put | Delete]) -> list[bool]:
         """Each shard applies its share as one transaction."""
-        return self._scatter(writes, [write.product_id for write in writes], lambda shard, own: shard.write(own))
+        return self._scatter(
+            writes, [write.product_id for write in writes], lambda shard, own: shard.write(own)
+        )
 
     def set_values(self, values: dict[str, bytes]) -> None:
         self.ask_all(lambda shard: shard.write([SetValue(name, value) for name, value in values.items()]))
@@ -56,7 +58,10 @@ class ShardSet:
         return zlib.crc32(product_id.encode()) % len(self.shards)
 
     def _scatter(
-        self, items: Sequence[Item], product_ids: Iterable[str], ask: Callable[[Shard, list[Item]], list[Answer]]
+        self,
+        items: Sequence[Item],
+        product_ids: Iterable[str],
+        ask: Callable[[Shard, list[Item]], list[Answer]],
     ) -> list[Answer]:
         """Hand each shard the items of its own products; the answers come back in the items' order."""
         positions: dict[int, list[int]] = defaultdict(list)

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from packshot.cluster.shard_set import ShardSet
 from packshot.proto.packing import pack, unpack
-import os
 
 IMAGINED_IMAGES = 200  # added to the count, so that a tiny catalog weighs all words about alike
 DRIFT = 0.2  # the share of the catalog that may change before the words are counted again
@@ -23,7 +22,7 @@ class _Snapshot:
 def inverse_frequency(holders: NDArray[np.int64], images: int) -> NDArray[np.float32]:
     """1 for a word that no image holds, falling towards 0 for one that all hold."""
     total = images + IMAGINED_IMAGES
-    return np.asarray((np.log(total / (holders + 1)) / np.log(total)) ** float(os.environ.get("IDF", 2)), np.float32)
+    return np.asarray((np.log(total / (holders + 1)) / np.log(total)) ** 2, np.float32)
 
 
 class WordWeights:

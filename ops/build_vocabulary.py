@@ -1,7 +1,7 @@
 """Rebuild vision/vocabulary.npz from collages of public-domain clip art.
 
-    apt-get install openclipart-png
-    python ops/build_vocabulary.py /usr/share/openclipart/png
+apt-get install openclipart-png
+python ops/build_vocabulary.py /usr/share/openclipart/png
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -61,7 +61,9 @@ def main(clip_art: Path, collages: int, out: Path) -> None:
         descriptors = np.concatenate(list(pool.map(partial(collage_descriptors, pieces), range(collages))))
     vocabulary = train_vocabulary(descriptors)
     out.write_bytes(vocabulary.to_bytes())
-    click.echo(f"{vocabulary.words} words from {len(descriptors)} descriptors of {len(paths)} drawings: {out}")
+    click.echo(
+        f"{vocabulary.words} words from {len(descriptors)} descriptors of {len(paths)} drawings: {out}"
+    )
 
 
 if __name__ == "__main__":
