@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol, TypeAlias
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias
 
 from packshot.proto.results import Box, CatalogStats, IngestReport, Metadata, Product, SearchResult
 
@@ -14,11 +15,32 @@ if TYPE_CHECKING:
 
 # A file's bytes, or (height, width, 3) RGB pixels.
 ImageData: TypeAlias = "bytes | NDArray[np.uint8]"
+Method = Literal["auto", "regional", "sparcl"]
+Kernel = Literal["hamming", "bow"]
 
 
 @dataclass(frozen=True)
 class SearchOptions:
     top: int = 5
+    method: Method = "auto"
+    all_objects: bool = False  # also find every recognised instance; "auto" only
+    region: Box | None = None  # search only this part of the photo; "auto" only
+    partial: bool = False  # answer even if some shards cannot be reached
+    # The "regional" method's own settings, with the paper's values.
+    verify: bool = True
+    kernel: Kernel = "hamming"
+    regions: int = 30
+    theta: float = 40.0
+
+
+@dataclass(frozen=True)
+class CatalogOptions:
+    """How a new catalog is made. None means the default, or whatever an existing catalog has."""
+
+    shards: int | None = None
+    preset: str | None = None
+    model: str | None = None  # a Hugging Face name, a local folder, or "none"
+    vocabulary: Path | None = None  # a file from `packshot train`
 
 
 @dataclass(frozen=True)

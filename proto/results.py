@@ -26,6 +26,9 @@ class SearchResult:
     status: Status
     candidates: list[Candidate]  # best first, one per product, whatever the status
     timings_ms: dict[str, float] = field(default_factory=dict)  # per stage, and "total"
+    objects: list[Candidate] = field(default_factory=list)  # with all_objects: every recognised instance
+    response_ratio: float | None = None  # "regional" and "sparcl": the share of the catalog retrieved
+    missing_shards: list[int] = field(default_factory=list)  # with partial: those that did not answer
 
     @property
     def best(self) -> Candidate | None:
