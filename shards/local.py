@@ -1,0 +1,119 @@
+"""A shard in this process, stored in one folder."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from packshot.proto.errors import CatalogError, InvalidArgumentError
+from packshot.proto.results import Product, ProductImage
+from packshot.shards import keys
+from packshot.shards.environment import used_bytes
+from packshot.shards.interface import ScanQuery, ScanResult, ShardStats, StoredImage, Write
+from packshot.shards.merge_policy import plan_merge
+from packshot.shards.records import read_image, read_product
+from packshot.shards.scan import Scanner
+from packshot.shards.snapshot import Manifest
+from packshot.shards.store import MAX_WORDS, Store, create_store, open_store, release_store
+from packshot.shards.word_counts import count_words
+from packshot.shards.writing import apply_writes
+
+
+class LocalShard:
+    """Implements `Shard`. Any number of threads and processes may read and write one folder."""
+
+    def __init__(self, store: Store) -> None:
+        self.words = store.words  # the size of the vocabulary
+        self._open_store: Store | None = store
+        self._closing = threading.Lock()
+        self._scanner = Scanner(store.words)
+
+    @classmethod
+    def create(cls, path: Path, words: int, values: Mapping[str, bytes]) -> Self:
+        """The shard comes into being with its `values`, or not at all. Raises `ShardExistsError`."""
+        if not 1 <= words <= MAX_WORDS:
+            raise InvalidArgumentError(f"a vocabulary has 1 to {MAX_WORDS} words, not {words}")
+        return cls(create_store(path, words, values))
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        """Raises `CatalogNotFoundError`, and creates nothing, if the folder holds no shard."""
+        return cls(open_store(path))
+
+    def write(self, writes: Sequence[Write]) -> list[bool]:
+        store = self._store
+        found, manifest = apply_writes(store.snapshots, writes)
+        if plan_merge(manifest.segments):
+            store.merger.wake()
+        return found
+
+    def scan(self, query: ScanQuery) -> ScanResult:
+        with self._store.snapshots.read() as snapshot:
+            return self._scanner.scan(snapshot, query)
+
+    def fetch(self, images: Sequence[tuple[str, str]]) -> list[StoredImage | None]:
+        with self._store.environment.read() as transaction:
+            products = {product_id: read_product(transaction, product_id) for product_id in dict(images)}
+            return [
+                StoredImage(read_image(transaction, product, image_id, self.words), product.metadata)
+                if (product := products[product_id]) and image_id in product.sources
+                else None
+                for product_id, image_id in images
+            ]
+
+    def get(self, product_id: str) -> Product | None:
+        with self._store.environment.read() as transaction:
+            product = read_product(transaction, product_id)
+        if product is None:
+            return None
+        return Product(
+            product_id, product.metadata, [ProductImage(*pair) for pair in product.sources.items()]
+        )
+
+    def value(self, name: str) -> bytes | None:
+        with self._store.environment.read() as transaction:
+            stored = transaction.get(keys.value(name))
+            return None if stored is None else bytes(stored)
+
+    def word_counts(self) -> NDArray[np.int64]:
+        with self._store.snapshots.read() as snapshot:
+            return count_words(snapshot, self.words)
+
+    def stats(self) -> ShardStats:
+        environment = self._store.environment
+        with environment.read() as transaction:
+            manifest = Manifest.read(transaction)
+        images = sum(info.live for info in manifest.segments)
+        return ShardStats(manifest.products, images, len(manifest.segments), environment.file_bytes())
+
+    def used_bytes(self) -> int:
+        """`disk_bytes` without the free pages, which later writes will fill."""
+        with self._store.environment.read() as transaction:
+            return used_bytes(transaction)
+
+    def wait_for_merges(self) -> None:
+        """Returns when this process has no merge left to do."""
+        self._store.merger.wait()
+
+    def close(self) -> None:
+        """Lets running calls and due merges finish. Later calls raise `CatalogError`."""
+        with self._closing:
+            store, self._open_store = self._open_store, None
+        if store:
+            release_store(store)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def _store(self) -> Store:
+        store = self._open_store
+        if store is None:
+            raise CatalogError("the catalog is closed")
+        return store

@@ -1,0 +1,133 @@
+"""How a product and an image's features are stored. Segments can be rebuilt from these alone."""
+
+import json
+import re
+import struct
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from packshot.proto.errors import InvalidArgumentError
+from packshot.proto.results import Metadata
+from packshot.shards import keys
+from packshot.shards.environment import Transaction, parsing, require
+from packshot.shards.interface import ImageRecord
+from packshot.vision.coded import CodedFeatures
+
+MAX_FEATURES = 4096  # of one catalog image
+MAX_SIDE = 1024  # pixels
+
+STEPS_PER_PIXEL = 32
+ORIGIN = -512.0  # pixels: 16 bits reach this far to either side of the largest picture
+STEPS_PER_OCTAVE = 20  # 8 bits hold sizes from 0.5 to 3,400 px, each within 1.8%
+SMALLEST_SIZE = 0.5
+STEPS_PER_TURN = 256
+
+_IMAGE_ID = re.compile("[0-9a-f]{16}")
+_PICTURE_SIZE = struct.Struct("<HH")
+
+
+@dataclass
+class ProductRecord:
+    number: int  # stands for the product in this shard's keys and segments; never used twice
+    metadata: Metadata = field(default_factory=dict)
+    sources: dict[str, str] = field(default_factory=dict)  # by image id, oldest image first
+
+    def encode(self) -> bytes:
+        try:
+            return json.dumps([self.number, self.metadata, self.sources], allow_nan=False).encode()
+        except (TypeError, ValueError) as error:
+            raise InvalidArgumentError(f"metadata must hold JSON values only: {error}") from error
+
+
+def read_product(transaction: Transaction, product_id: str) -> ProductRecord | None:
+    stored = transaction.get(keys.product(product_id))
+    if stored is None:
+        return None
+    with parsing(f"product {product_id!r}"):
+        number, metadata, sources = json.loads(bytes(stored))
+        return ProductRecord(int(number), dict(metadata), dict(sources))
+
+
+def read_image(transaction: Transaction, product: ProductRecord, image_id: str, words: int) -> ImageRecord:
+    place, what = (product.number, image_number(image_id)), f"image {image_id}"
+    stored = require(transaction, keys.features(*place), what)
+    with parsing(what):
+        rows = np.frombuffer(stored, _row_type(words), offset=_PICTURE_SIZE.size)
+    picture = bytes(require(transaction, keys.picture(*place), what))
+    size = _PICTURE_SIZE.unpack_from(stored)
+    return ImageRecord(image_id, product.sources[image_id], picture, size, _features_of(rows))
+
+
+def image_number(image_id: str) -> int:
+    if not _IMAGE_ID.fullmatch(image_id):
+        raise InvalidArgumentError(f"an image id is 16 lower-case hex digits, not {image_id!r}")
+    return int(image_id, 16)
+
+
+def image_id_of(number: int) -> str:
+    return f"{number:016x}"
+
+
+def check_features(features: CodedFeatures, words: int) -> None:
+    """Kernels index memory by these arrays without checks."""
+    arrays = (features.keypoints, features.words, features.codes)
+    if [getattr(array, "dtype", None) for array in arrays] != [np.float32, np.int32, np.uint64]:
+        raise InvalidArgumentError("keypoints, words and codes must be float32, int32 and uint64 arrays")
+    shape = features.words.shape
+    if len(shape) != 2 or features.codes.shape != shape or features.keypoints.shape != (shape[0], 4):
+        raise InvalidArgumentError("keypoints must have the shape (n, 4), and words and codes (n, k)")
+    if not np.isfinite(features.keypoints).all():
+        raise InvalidArgumentError("keypoints must be finite")
+    if features.words.size and not 0 <= features.words.min() <= features.words.max() < words:
+        raise InvalidArgumentError(f"visual words must lie between 0 and {words - 1}")
+
+
+def angle_steps(features: CodedFeatures) -> NDArray[np.uint8]:
+    steps = np.rint(features.keypoints[:, 3].astype(np.float64) * (STEPS_PER_TURN / (2 * np.pi)))
+    return (steps.astype(np.int64) % STEPS_PER_TURN).astype(np.uint8)
+
+
+def feature_rows(features: CodedFeatures, words: int) -> NDArray[np.void]:
+    """A catalog image's features as they are stored."""
+    check_features(features, words)
+    count, words_each = features.words.shape
+    if count > MAX_FEATURES or words_each != 1:
+        raise InvalidArgumentError(f"a catalog image has at most {MAX_FEATURES} features, of one word each")
+    position = np.rint((features.keypoints[:, :2].astype(np.float64) - ORIGIN) * STEPS_PER_PIXEL)
+    if count and not 0 <= position.min() <= position.max() < 1 << 16:
+        raise InvalidArgumentError("keypoints lie far outside the picture")
+    octaves = np.log2(np.maximum(features.keypoints[:, 2], SMALLEST_SIZE) / SMALLEST_SIZE)
+    rows = np.empty(count, _row_type(words))
+    rows["code"] = features.codes[:, 0]
+    rows["word"] = features.words[:, 0]
+    rows["position"] = position
+    rows["size"] = np.minimum(np.rint(octaves * STEPS_PER_OCTAVE), 255)
+    rows["angle"] = angle_steps(features)
+    return rows
+
+
+def encode_features(size: tuple[int, int], rows: NDArray[np.void]) -> bytes:
+    if not 1 <= min(size) <= max(size) <= MAX_SIDE:
+        raise InvalidArgumentError(f"a stored picture's sides are 1 to {MAX_SIDE} pixels, not {size}")
+    return _PICTURE_SIZE.pack(*size) + rows.tobytes()
+
+
+def _features_of(rows: NDArray[np.void]) -> CodedFeatures:
+    keypoints = np.empty((len(rows), 4), np.float32)
+    keypoints[:, :2] = rows["position"] / STEPS_PER_PIXEL + ORIGIN
+    keypoints[:, 2] = SMALLEST_SIZE * np.exp2(rows["size"] / STEPS_PER_OCTAVE)
+    keypoints[:, 3] = rows["angle"] * (2 * np.pi / STEPS_PER_TURN)
+    words, codes = rows["word"].astype(np.int32), rows["code"].astype(np.uint64)
+    return CodedFeatures(keypoints, words[:, None], codes[:, None])
+
+
+@cache
+def _row_type(words: int) -> np.dtype[np.void]:
+    """16 bytes with up to 65,536 words, so that 500 features fit two LMDB pages; 18 with more."""
+    word = "<u2" if words <= 1 << 16 else "<u4"
+    return np.dtype(
+        [("code", "<u8"), ("word", word), ("position", "<u2", 2), ("size", "u1"), ("angle", "u1")]
+    )
