@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 import lmdb
+from lmdb.verify import VerifyError, verify
 
 from packshot.proto.errors import CatalogError
 
@@ -67,7 +68,12 @@ class Environment:
         self._closed = False
         with storage_errors(path):
             self._lmdb = _open_lmdb(path)
-        self.forget_dead_readers()
+        try:
+            self._check_length()
+            self.forget_dead_readers()
+        except BaseException:
+            self._lmdb.close()
+            raise
 
     @property
     def inherited(self) -> bool:
@@ -101,6 +107,24 @@ class Environment:
                 self._closed = True
                 self._idle.wait_for(lambda: self._transactions == 0)
         self._lmdb.close()
+
+    def _check_length(self) -> None:
+        """Reading past the end of a truncated file would kill the process with SIGBUS."""
+
+        def expected() -> int:
+            return (self._lmdb.info()["last_pgno"] + 1) * self._lmdb.stat()["psize"]
+
+        if expected() <= self.file_bytes():
+            return
+        # A sound file is short too if its last pages were freed before they were ever written.
+        with self.write():
+            try:
+                faults = verify(str(self.path))  # type: ignore[no-untyped-call]
+            except VerifyError as error:
+                faults = [str(error)]
+            if faults:
+                raise damaged(f"{self.path / DATA_FILE} is cut short")
+            os.truncate(self.path / DATA_FILE, max(expected(), self.file_bytes()))  # spares the next check
 
     @contextmanager
     def _in_use(self) -> Iterator[None]:

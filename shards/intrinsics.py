@@ -6,10 +6,12 @@ Addresses are plain integers, and need no alignment.
 from collections.abc import Callable
 from typing import Any, cast
 
+import numba.extending
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
+
+# numba annotates its extension interface only in part.
+types: Any = numba.types
+cgutils: Any = numba.core.cgutils
 
 _I1, _I8, _I32, _I64 = (ir.IntType(bits) for bits in (1, 8, 32, 64))
 
@@ -18,8 +20,8 @@ def _operation(signature: Any) -> Callable[[Callable[..., Any]], Callable[..., i
     """Turns `emit(builder, *arguments)` into a function that kernels can call."""
 
     def decorate(emit: Callable[..., Any]) -> Callable[..., int]:
-        def generate(context: Any, builder: Any, _: Any, packed: Any) -> Any:
-            given = zip(cgutils.unpack_tuple(builder, packed[0]), _.args[0], signature.args, strict=True)
+        def generate(context: Any, builder: Any, called: Any, packed: Any) -> Any:
+            given = zip(cgutils.unpack_tuple(builder, packed[0]), called.args[0], signature.args, strict=True)
             result = emit(builder, *(context.cast(builder, *argument) for argument in given))
             return context.get_dummy_value() if result is None else result
 
@@ -27,7 +29,7 @@ def _operation(signature: Any) -> Callable[[Callable[..., Any]], Callable[..., i
             return signature.return_type(types.StarArgTuple.from_types(arguments)), generate
 
         resolve.__name__ = emit.__name__
-        return cast(Callable[..., int], intrinsic(resolve))
+        return cast(Callable[..., int], numba.extending.intrinsic(resolve))
 
     return decorate
 

@@ -27,12 +27,13 @@ def _most_even_run(by_size: list[SegmentInfo]) -> list[SegmentInfo]:
     """The neighbours in size whose largest grows by the greatest factor, so that each is seldom rewritten."""
     sizes = [_fullness(info) for info in by_size]
     runs = [
-        slice(first, stop)
+        (first, stop)
         for first in range(len(sizes))
         for stop in range(first + 2, min(first + MAX_SOURCES, len(sizes)) + 1)
         if sum(sizes[first:stop]) <= 1
     ]
-    return by_size[max(runs, key=lambda run: sum(sizes[run]) / sizes[run.stop - 1])]
+    first, stop = max(runs, key=lambda run: sum(sizes[run[0] : run[1]]) / sizes[run[1] - 1])
+    return by_size[first:stop]
 
 
 def _fullness(info: SegmentInfo) -> float:

@@ -11,6 +11,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import takewhile
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -167,7 +168,7 @@ def _live_postings(
         span = int(starts[0]), int(starts[-1])
         old_tags = parts.tags(*span)
         moved = slots.take(live.segment.slots_in(old_tags))
-        piece = [
+        piece: list[NDArray[Any]] = [
             np.repeat(words[:-1], np.diff(starts)),
             parts.codes(*span),
             moved << ANGLE_BITS | old_tags & ANGLE_MASK,

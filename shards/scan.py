@@ -172,12 +172,10 @@ class _Scan:
         rest, numbers = [], np.array(products, np.int64)
         for done in scored:
             slots = done.live.segment.table.slots_of(numbers)
-            slots = sorted(
-                set(slots[~done.live.dead[slots]].tolist()) - set(done.slots[done.scores >= bar].tolist())
-            )
-            if slots:
+            slots = slots[~done.live.dead[slots]]
+            if others := set(slots.tolist()) - set(done.slots[done.scores >= bar].tolist()):
                 excluded = np.ones_like(done.live.dead)
-                excluded[slots] = False
+                excluded[list(others)] = False
                 places = len(products) + 1  # the last stays empty, so there is no bar
                 rest.append(self._score(done.live, excluded, np.full(places, -1, np.int64), np.zeros(places)))
         return rest

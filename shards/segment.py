@@ -41,7 +41,8 @@ class ImageTable:
         """The slots of all the images of these products, live or not."""
         first = self.products.searchsorted(products, "left")
         counts = self.products.searchsorted(products, "right") - first
-        return np.arange(counts.sum()) + np.repeat(first - (counts.cumsum() - counts), counts)
+        slots: NDArray[np.int64] = np.repeat(first - (counts.cumsum() - counts), counts)
+        return slots + np.arange(len(slots))
 
 
 @dataclass(frozen=True)
@@ -130,7 +131,7 @@ class Segment:
         return self._parts
 
     def slots_in(self, tags: NDArray[np.uint32]) -> NDArray[np.uint32]:
-        slots = tags >> ANGLE_BITS
+        slots = tags >> np.uint32(ANGLE_BITS)
         if slots.max(initial=0) >= len(self.table):
             raise self.stray_posting()
         return slots
@@ -141,7 +142,7 @@ class Segment:
 
 def _is_sound(table: ImageTable, directory: Directory, vocabulary: int) -> bool:
     words, starts = directory.words, directory.starts
-    expected = [
+    expected: list[tuple[NDArray[np.integer], type, int]] = [
         (table.products, np.int64, len(table)),
         (table.images, np.uint64, len(table)),
         (table.feature_counts, np.uint16, len(table)),
