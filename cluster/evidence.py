@@ -27,8 +27,8 @@ class Evidence:
     @cached_property
     def score(self) -> float:
         if self.face is None:
-            return -10 + math.log1p(self.inliers) - 1 / (1 + self.hit.score)
-        return -9 + 10 * self.face.structure + 4 * self.face.colour + 1.0 * math.log1p(self.inliers) + 0.7 * math.log(self.share + 0.01) + 0.7
+            return -20 + math.log1p(self.inliers) - 1 / (1 + self.hit.score)
+        return -6 + 13 * self.face.structure + 4 * self.face.colour + 0.6 * math.log1p(self.inliers) + 1.0 * math.log(self.share + 0.01)
 
 
 def ranked(evidence: Iterable[Evidence]) -> list[Evidence]:
@@ -40,7 +40,7 @@ def ranked(evidence: Iterable[Evidence]) -> list[Evidence]:
 
 
 def is_sure(ranking: list[Evidence]) -> bool:
-    return bool(ranking) and ranking[0].score > 3 and (len(ranking) < 2 or ranking[0].score > ranking[1].score + 2)
+    return bool(ranking) and ranking[0].score > 2 and (len(ranking) < 2 or ranking[0].score > ranking[1].score + 2)
 
 
 def verdict(ranking: list[Evidence]) -> Status:

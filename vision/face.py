@@ -15,13 +15,12 @@ from packshot.vision.jit import fast_kernel
 from packshot.vision.keypoints import parabola_peak
 from packshot.vision.margin import foreground, is_backdrop
 from packshot.vision.resize import Pixels, Size, rescaling, resize, size_of
-import os
 
 Floats = NDArray[np.float32]
 
 BLOCK = 16  # px; blocks are compared one by one, so that glare or a thumb spoils only some
-BLOCKS = int(os.environ.get("BLOCKS", 64))  # about this many in a face
-REACHES = eval(os.environ.get("REACH", "(5, 2)"))  # px that a block may slide: first to correct the pose, then for bent or boxy products
+BLOCKS = 64  # about this many in a face
+REACHES = (5, 2)  # px that a block may slide: first to correct the pose, then for bent or boxy products
 NOISE = 1.5  # grey levels; detail fainter than this counts as flat
 
 
@@ -113,10 +112,12 @@ def _detail(pixels: Pixels) -> Floats:
 def _inside(pixels: Pixels) -> NDArray[np.uint8]:
     """The convex hull of all that is not backdrop, so that a white carton keeps its white."""
     backdrop = np.sort(pixels[[0, 0, -1, -1], [0, -1, 0, -1]], axis=0)[2].astype(np.float64)
-    points = cv2.findNonZero(foreground(pixels, backdrop)) if is_backdrop(backdrop) else None
-    inside = np.ones(pixels.shape[:2], np.uint8)
-    if points is not None and len(points):
-        cv2.fillConvexPoly(np.multiply(inside, 0, out=inside), cv2.convexHull(points), (1,))
+    if not is_backdrop(backdrop):
+        return np.ones(pixels.shape[:2], np.uint8)
+    inside = np.zeros(pixels.shape[:2], np.uint8)
+    shapes = cv2.findContours(foreground(pixels, backdrop), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    if shapes:
+        cv2.fillConvexPoly(inside, cv2.convexHull(np.concatenate(shapes)), (1,))
     return inside
 
 
@@ -199,10 +200,35 @@ def align_blocks(warped, blocks, seen, inside):
 def colour_agreement(pixels, cells):
     own = cv2.resize(pixels, (cells.shape[1], cells.shape[0]), interpolation=cv2.INTER_AREA)
     keep = cells[..., 3] > 0
-    if keep.sum() < 8:
-        return 0.0
-    a, b = np.log(own[keep] + np.float32(30)), np.log(cells[keep][:, :3] + np.float32(30))
-    d = b - a
-    d = d - d.mean(axis=1, keepdims=True)
-    d = d - np.clip(np.median(d, axis=0), -0.25, 0.25)
-    return float(np.exp(-np.square(d).sum(axis=1) / 0.2**2).mean())
+    return hue_agreement(own[keep].astype(np.float32), cells[keep][:, :3].copy())
+
+
+@fast_kernel
+def hue_agreement(own, seen):
+    n = len(own)
+    c = np.empty((4, n), np.float32)
+    for i in range(n):
+        r, g, b = np.log(own[i, 0] + 30), np.log(own[i, 1] + 30), np.log(own[i, 2] + 30)
+        c[0, i], c[1, i] = (r - g) * 0.7071, (r + g - 2 * b) * 0.4082
+        r, g, b = np.log(seen[i, 0] + 30), np.log(seen[i, 1] + 30), np.log(seen[i, 2] + 30)
+        c[2, i], c[3, i] = (r - g) * 0.7071, (r + g - 2 * b) * 0.4082
+    gain, u, v = 1.0, 0.0, 0.0
+    for step in range(3):
+        total = 1e-9
+        m0 = m1 = m2 = m3 = ab = aa = 0.0
+        for i in range(n):
+            w = 1 / (1 + step * 50 * ((c[2, i] - gain * c[0, i] - u) ** 2 + (c[3, i] - gain * c[1, i] - v) ** 2))
+            total += w
+            m0 += w * c[0, i]; m1 += w * c[1, i]; m2 += w * c[2, i]; m3 += w * c[3, i]
+            ab += w * (c[0, i] * c[2, i] + c[1, i] * c[3, i]); aa += w * (c[0, i] ** 2 + c[1, i] ** 2)
+        m0 /= total; m1 /= total; m2 /= total; m3 /= total
+        gain = min(max((ab / total - m0 * m2 - m1 * m3 + 1e-3) / (aa / total - m0 * m0 - m1 * m1 + 1e-3), 0.5), 1.5)
+        u, v = min(max(m2 - gain * m0, -0.35), 0.35), min(max(m3 - gain * m1, -0.35), 0.35)
+    total, agreed = 5.0, 3.0
+    for i in range(n):
+        a0, a1, b0, b1 = gain * c[0, i], gain * c[1, i], c[2, i] - u, c[3, i] - v
+        ma, mb = a0 * a0 + a1 * a1, b0 * b0 + b1 * b1
+        w = ma / (ma + 0.0225) * mb / (mb + 0.0225)
+        total += w
+        agreed += w * np.exp(16 * ((a0 * b0 + a1 * b1) / np.sqrt(ma * mb + 1e-9) - 1))
+    return agreed / total

@@ -9,12 +9,11 @@ from numpy.typing import NDArray
 from packshot.vision.coded import CodedFeatures
 from packshot.vision.jit import kernel
 from packshot.vision.resize import Size
-import os
 
 Matrix = NDArray[np.float64]  # (3, 3), from the catalog picture's pixels to the photo's
 Points = NDArray[np.float64]  # (n, 2)
 
-MAX_DISTANCE = int(os.environ.get("GH", 26))  # bits; looser than the scan, since geometry removes the chance matches
+MAX_DISTANCE = 26  # bits; looser than the scan, since geometry removes the chance matches
 SEEDS = 48  # the closest matches each propose a pose
 GROWN = 3  # the best supported poses are refined
 # How far a feature may be from where a pose puts it, in each round of refining: a share of the picture's side.
