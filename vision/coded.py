@@ -15,6 +15,7 @@ class CodedFeatures:
     keypoints: NDArray[np.float32]
     words: NDArray[np.int32]  # (n, k)
     codes: NDArray[np.uint64]  # (n, k): where the descriptor lies within each word's cell
+    colours: NDArray[np.uint16] | None = None  # (n,): colour words; a query has them only for SparCl
 
     def moved(self, matrix: NDArray[np.float64]) -> "CodedFeatures":
         """The same features in another frame, given the (3, 3) affine map into it."""
@@ -25,4 +26,4 @@ class CodedFeatures:
         keypoints[:, :2] = (linear @ (x, y)).T + matrix[:2, 2]
         keypoints[:, 2] = size * np.sqrt(linear[0, 0] * linear[1, 1] - linear[0, 1] * linear[1, 0])
         keypoints[:, 3] = np.arctan2(along[1], along[0]) % (2 * np.pi)
-        return CodedFeatures(keypoints, self.words, self.codes)
+        return CodedFeatures(keypoints, self.words, self.codes, self.colours)

@@ -1,9 +1,10 @@
 """A visual vocabulary: turns descriptors into words and 64-bit Hamming codes."""
 
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from importlib.resources import files
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,30 +21,44 @@ class Vocabulary:
     """A tree of two levels, in a projected space whose unit is one step of int8.
 
     A descriptor looks for its word in the few nearest branches only. Its code says on which side
-    of the word's centre it lies, along each of the first 64 axes.
+    of the word's median it lies, along each of the first 64 axes.
     """
 
     mean: NDArray[np.float32]  # (descriptor length,)
     projection: NDArray[np.float32]  # (descriptor length, d): principal axes, randomly rotated
     branches: NDArray[np.int8]  # (d, branches): centres, one a column so that the search vectorises
     leaves: NDArray[np.int8]  # (branches, d, leaves): the words' centres
+    leaf_counts: NDArray[np.int32] | None = None  # (branches,): the leaves in use; None if all are
+    medians: NDArray[np.int8] | None = None  # (words, 64); None if the centres stand in for them
 
     @property
     def words(self) -> int:
-        return self.leaves.shape[0] * self.leaves.shape[2]
+        return int(self._first_words[-1])
 
     def encode(self, features: Features, words_each: int = 1, beam: int = 4) -> CodedFeatures:
-        points = project(features.descriptors, self.mean, self.projection)
+        points = self.project(features.descriptors)
+        words = self.nearest_words(points, words_each, beam)
+        return CodedFeatures(features.keypoints, words, hamming_codes(points, words, self.thresholds))
+
+    def project(self, descriptors: NDArray[np.float32]) -> NDArray[np.float32]:
+        return project(descriptors, self.mean, self.projection)
+
+    def nearest_words(
+        self, points: NDArray[np.float32], words_each: int = 1, beam: int = 4
+    ) -> NDArray[np.int32]:
+        """(n, words_each), for projected descriptors."""
         branch_norms, leaf_norms = self._half_norms
-        everywhere = np.zeros((len(points), 1), np.int32)
-        beam = min(beam, len(self.leaves))
-        branches = nearest_centres(points, everywhere, self.branches[None], branch_norms, beam)
-        words = nearest_centres(points, branches, self.leaves, leaf_norms, words_each)
-        return CodedFeatures(features.keypoints, words, hamming_codes(points, words, self._centres))
+        branches = nearest_of_all(points, self.branches, branch_norms, min(beam, len(self.leaves)))
+        keep = min(words_each, self.words)
+        return nearest_centres(points, branches, self.leaves, leaf_norms, self._first_words, keep)
+
+    def arrays(self) -> dict[str, Any]:
+        named = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: array for name, array in named.items() if array is not None}
 
     def to_bytes(self) -> bytes:
         file = io.BytesIO()
-        np.savez(file, mean=self.mean, projection=self.projection, branches=self.branches, leaves=self.leaves)
+        np.savez(file, **self.arrays())
         return file.getvalue()
 
     @classmethod
@@ -57,16 +72,36 @@ class Vocabulary:
 
     @cached_property
     def _half_norms(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        branches, leaves = (
-            np.einsum("gdc,gdc->gc", centres, centres, dtype=np.float32) / np.float32(2)
-            for centres in (self.branches[None], self.leaves)
-        )
-        return branches, leaves
+        return half_square_norms(self.branches), half_square_norms(self.leaves)
 
     @cached_property
-    def _centres(self) -> NDArray[np.int8]:
+    def _first_words(self) -> NDArray[np.int64]:
+        """Of each branch, and then the number of words."""
+        branches, _, leaves = self.leaves.shape
+        return np.cumsum([0, *([leaves] * branches if self.leaf_counts is None else self.leaf_counts)])
+
+    @cached_property
+    def thresholds(self) -> NDArray[np.int8]:
         """(words, 64): one cache line a word."""
-        return np.ascontiguousarray(self.leaves[:, :CODE_BITS].transpose(0, 2, 1)).reshape(self.words, -1)
+        if self.medians is not None:
+            return self.medians
+        counts = np.diff(self._first_words)
+        return np.ascontiguousarray(
+            np.concatenate([self.leaves[i, :CODE_BITS, :count].T for i, count in enumerate(counts)])
+        )
+
+
+def half_square_norms(centres: NDArray[np.int8]) -> NDArray[np.float32]:
+    """For centres that are columns, (..., d, count)."""
+    return np.asarray(np.einsum("...dc,...dc->...c", centres, centres, dtype=np.float32) / np.float32(2))
+
+
+def nearest_of_all(
+    points: NDArray[np.float32], centres: NDArray[np.int8], half_norms: NDArray[np.float32], keep: int
+) -> NDArray[np.int32]:
+    """(n, keep): an exact search of `centres` (d, count)."""
+    one_group, firsts = np.zeros((len(points), 1), np.int32), np.array([0, centres.shape[1]])
+    return nearest_centres(points, one_group, centres[None], half_norms[None], firsts, keep)
 
 
 @fast_kernel
@@ -91,21 +126,22 @@ def nearest_centres(
     groups: NDArray[np.int32],
     centres: NDArray[np.int8],
     half_norms: NDArray[np.float32],
+    firsts: NDArray[np.int64],
     keep: int,
 ) -> NDArray[np.int32]:
-    """(n, keep): each point's nearest centres within its `groups` (n, g), as group * group size + centre.
+    """(n, keep): each point's nearest centres within its `groups` (n, g), as `firsts[group]` + centre.
 
-    `centres` is (groups, d, group size), with d a multiple of 8.
+    `centres` is (groups, d, largest group), with d a multiple of 8.
     """
-    _, dimensions, size = centres.shape
+    _, dimensions, largest = centres.shape
     nearest = np.zeros((len(points), keep), np.int32)
     distances = np.empty(keep, np.float32)
-    apart = np.empty(size, np.float32)  # half the squared distance, less a constant of the point
+    apart = np.empty(largest, np.float32)  # half the squared distance, less a constant of the point
     for i in range(len(points)):
         point = points[i]
         distances[:] = 1e30
         for group in groups[i]:
-            block = centres[group]
+            block, size = centres[group], firsts[group + 1] - firsts[group]
             for centre in range(size):
                 apart[centre] = half_norms[group, centre]
             for eighth in range(dimensions // 8):
@@ -121,21 +157,21 @@ def nearest_centres(
                     while place > 0 and distances[place - 1] > apart[centre]:
                         distances[place], nearest[i, place] = distances[place - 1], nearest[i, place - 1]
                         place -= 1
-                    distances[place], nearest[i, place] = apart[centre], group * size + centre
+                    distances[place], nearest[i, place] = apart[centre], firsts[group] + centre
                     worst = distances[keep - 1]
     return nearest
 
 
 @fast_kernel
 def hamming_codes(
-    points: NDArray[np.float32], words: NDArray[np.int32], centres: NDArray[np.int8]
+    points: NDArray[np.float32], words: NDArray[np.int32], thresholds: NDArray[np.int8]
 ) -> NDArray[np.uint64]:
     codes = np.empty(words.shape, np.uint64)
     for i in range(len(words)):
         for j in range(words.shape[1]):
-            centre = centres[words[i, j]]
+            threshold = thresholds[words[i, j]]
             code = np.uint64(0)
-            for bit in range(centres.shape[1]):
-                code |= np.uint64(points[i, bit] > np.float32(centre[bit])) << np.uint64(bit)
+            for bit in range(thresholds.shape[1]):
+                code |= np.uint64(points[i, bit] > np.float32(threshold[bit])) << np.uint64(bit)
             codes[i, j] = code
     return codes
