@@ -85,7 +85,7 @@ def lowest_bit(builder: Any, mask: Any) -> Any:
 
 @_operation(types.void(types.int64))
 def prefetch(builder: Any, address: Any) -> None:
-    """Starts to bring a cache line in. It never faults, whatever the address."""
-    read, keep, data = _I32(0), _I32(3), _I32(1)
+    """Starts to bring a cache line in, for one use. It never faults, whatever the address."""
+    read, once, data = _I32(0), _I32(0), _I32(1)
     pointer = builder.inttoptr(address, _I8.as_pointer())
-    _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, read, keep, data)
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, read, once, data)

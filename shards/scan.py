@@ -11,12 +11,24 @@ from packshot.shards import keys
 from packshot.shards.environment import parsing, require
 from packshot.shards.interface import Hit, ScanQuery, ScanResult
 from packshot.shards.matching import COLUMNS, find_matches
-from packshot.shards.records import angle_steps, check_features, image_id_of
-from packshot.shards.scoring import Probes, score_contenders, tally_matches
+from packshot.shards.records import MAX_FEATURES, angle_steps, check_features, image_id_of
+from packshot.shards.scoring import REAL_ROWS, WHOLE_ROWS, score_contenders, tally_matches
+from packshot.shards.segment import order_by_word
 from packshot.shards.snapshot import LiveSegment, Snapshot
 
 MAX_PROBES = 1 << 20  # query features times their words
 KEPT_MATCHES = 1 << 23  # a workspace that an unusual query grew beyond this (128 MB) is not kept
+
+
+@dataclass(frozen=True)
+class Probes:
+    """The query's (feature, word) pairs, sorted by word."""
+
+    words: NDArray[np.uint32]
+    codes: NDArray[np.uint64]
+    weights: NDArray[np.float32]
+    features: NDArray[np.int64]  # which of the query's features
+    angles: NDArray[np.uint8]  # in steps of a turn
 
 
 class Workspace:
@@ -24,13 +36,30 @@ class Workspace:
 
     def __init__(self) -> None:
         self.matches = np.empty((1 << 16, COLUMNS), np.uint32)
-        self.reserve_slots(0)
+        self._make_slots(0)
+        self._make_scratch(MAX_FEATURES)
 
-    def reserve_slots(self, count: int) -> None:
+    def grow_matches(self, kept: int) -> None:
+        larger = np.empty((2 * len(self.matches), COLUMNS), np.uint32)
+        larger[:kept] = self.matches[:kept]
+        self.matches = larger
+
+    def reserve(self, slots: int, scratch: int) -> None:
+        if slots > len(self.totals):
+            self._make_slots(slots)
+        if scratch > self.real.shape[1]:
+            self._make_scratch(2 * scratch)
+
+    def _make_slots(self, count: int) -> None:
         self.totals = np.empty(count, np.float32)
         self.latest = np.empty(count, np.uint32)
         self.slots = np.empty(count, np.int64)
         self.scores = np.empty(count, np.float64)
+
+    def _make_scratch(self, count: int) -> None:
+        """Takes memory only as far as it is touched, which is one image's matches."""
+        self.whole = np.empty((WHOLE_ROWS, count), np.int64)
+        self.real = np.empty((REAL_ROWS, count), np.float64)
 
 
 class Scanner:
@@ -66,15 +95,15 @@ def probes_of(query: ScanQuery, vocabulary: int) -> Probes:
         raise InvalidArgumentError("products and images_per_product must be at least 1")
     if not 0 <= query.max_distance <= 64:
         raise InvalidArgumentError("max_distance must lie between 0 and 64")
-    words = features.words.ravel()
+    words = features.words.ravel().astype(np.uint32)
     order = np.flatnonzero(weights)
-    order = order[words[order].argsort(kind="stable")]
+    order = order[order_by_word(words[order])]
     rows = order // weights.shape[1]
     return Probes(
-        words[order].astype(np.uint32),
+        words[order],
         features.codes.ravel()[order],
         weights.ravel()[order],
-        np.unique(rows, return_inverse=True)[1],  # numbered without gaps
+        rows,
         angle_steps(features)[rows],
     )
 
@@ -93,6 +122,7 @@ class _Scan:
         self._snapshot = snapshot
         self._query = query
         self._probes = probes
+        self._word_spans = np.stack([probes.words, probes.words + np.uint32(1)])
         self._workspace = workspace
         self._rows: dict[int, slice] = {}  # of the workspace's matches, by segment number
         self._used_rows = 0
@@ -125,16 +155,10 @@ class _Scan:
     def _match(self, live: LiveSegment) -> None:
         probes, workspace, first = self._probes, self._workspace, self._used_rows
         parts, directory = live.segment.parts(self._snapshot.transaction), live.segment.directory
-        starts, stops = directory.start_of(probes.words), directory.start_of(probes.words + 1)
-        limit = int(self._query.max_distance)
-        while True:
-            room = workspace.matches[first:]
-            count = find_matches(starts, stops, probes.codes, limit, parts.addresses, parts.bits, room)
-            if count >= 0:
-                break
-            larger = np.empty((2 * len(workspace.matches), COLUMNS), np.uint32)
-            larger[:first] = workspace.matches[:first]
-            workspace.matches = larger
+        starts, stops = directory.start_of(self._word_spans)
+        arguments = starts, stops, probes.codes, int(self._query.max_distance), parts.addresses, parts.bits
+        while (count := find_matches(*arguments, workspace.matches[first:])) < 0:
+            workspace.grow_matches(kept=first)
         self._used_rows += count
         self._rows[live.info.number] = slice(first, self._used_rows)
 
@@ -146,15 +170,16 @@ class _Scan:
         leading_scores: NDArray[np.float64],
     ) -> _Scored:
         workspace, table = self._workspace, live.segment.table
-        if len(workspace.totals) < len(table):
-            workspace.reserve_slots(len(table))
         matches = workspace.matches[self._rows[live.info.number]]
+        workspace.reserve(len(table), scratch=max(len(matches), len(self._query.weights)))
         totals, latest = workspace.totals[: len(table)], workspace.latest[: len(table)]
         if not tally_matches(matches, self._probes.weights, totals, latest):
             raise live.segment.stray_posting()
         found = score_contenders(
             matches,
-            self._probes,
+            self._probes.weights,
+            self._probes.features,
+            self._probes.angles,
             totals,
             latest,
             table.products,
@@ -162,6 +187,8 @@ class _Scan:
             excluded,
             leaders,
             leading_scores,
+            workspace.whole,
+            workspace.real,
             workspace.slots,
             workspace.scores,
         )

@@ -5,7 +5,6 @@ a score is the same to the last bit in any segment and any shard.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,16 +21,11 @@ ROUNDING_MARGIN = 1.001  # bounds are summed in single precision
 
 # What a match at each Hamming distance is worth.
 CLOSENESS = np.array([math.exp(-((distance / SIGMA) ** 2)) for distance in range(65)], np.float32)
+# What an image's sum is multiplied by, for each number of features.
+NORMALISER = 1 / np.sqrt(np.maximum(np.arange(MAX_FEATURES + 1), FEW_FEATURES))
 
-
-class Probes(NamedTuple):
-    """The query's (feature, word) pairs, sorted by word."""
-
-    words: NDArray[np.uint32]
-    codes: NDArray[np.uint64]
-    weights: NDArray[np.float32]
-    features: NDArray[np.int64]  # which of the query's features
-    angles: NDArray[np.uint8]  # in steps of a turn
+# The rows of the scratch space in which one image's matches are gathered.
+WHOLE_ROWS, REAL_ROWS = 5, 4
 
 
 @kernel
@@ -40,10 +34,9 @@ def image_score(
     features: NDArray[np.int64],
     postings: NDArray[np.int64],
     turns: NDArray[np.int64],
-    feature_count: int,
     sums: NDArray[np.float64],
 ) -> float:
-    """The score of one image with `feature_count` features. It must not exceed `score_bound`.
+    """One image's score before its NORMALISER. The scan relies on it not exceeding the sum of `worth`.
 
     Match i joins query feature `features[i]` with the image's `postings[i]`, at an angle of `turns[i]`
     steps. `sums` is scratch space of three rows.
@@ -63,13 +56,7 @@ def image_score(
     best = 0.0
     for b in range(ANGLE_BINS):
         best = max(best, votes[b] + votes[(b + 1) % ANGLE_BINS])
-    return score_bound(best, feature_count)
-
-
-@kernel
-def score_bound(total_worth: float, feature_count: int) -> float:
-    """The score of an image whose matches lose nothing to bursts or to the vote."""
-    return total_worth / math.sqrt(max(feature_count, FEW_FEATURES))
+    return best
 
 
 @kernel
@@ -96,7 +83,9 @@ def tally_matches(
 @kernel
 def score_contenders(
     matches: NDArray[np.uint32],
-    probes: Probes,
+    weights: NDArray[np.float32],
+    probe_features: NDArray[np.int64],
+    probe_angles: NDArray[np.uint8],
     totals: NDArray[np.float32],
     latest: NDArray[np.uint32],
     products: NDArray[np.int64],
@@ -104,6 +93,8 @@ def score_contenders(
     excluded: NDArray[np.bool_],
     leaders: NDArray[np.int64],
     leading_scores: NDArray[np.float64],
+    whole: NDArray[np.int64],
+    real: NDArray[np.float64],
     slots: NDArray[np.int64],
     scores: NDArray[np.float64],
 ) -> int:
@@ -111,35 +102,34 @@ def score_contenders(
 
     `leaders` and `leading_scores`, best first, carry over from segment to segment. Fills `slots` and
     `scores` with the images that were at least level with the last leader, and returns how many.
+    The scratch rows of `whole` and `real` are as long as the matches, the query and MAX_FEATURES.
     """
-    room = max(len(matches), len(probes.words), ANGLE_BINS)  # never touched beyond one image's matches
-    worth, sums = np.empty(room, np.float64), np.empty((3, room), np.float64)
-    links = np.empty((4, room), np.int64)
-    features, postings, turns, positions = links[0], links[1], links[2], links[3]
-    first_match = np.zeros(MAX_FEATURES, np.int64)
-    found = 0
+    features, postings, turns, positions, first_match = whole[0], whole[1], whole[2], whole[3], whole[4]
+    worth, sums = real[0], real[1:]
+    found, bar = 0, leading_scores[-1] / ROUNDING_MARGIN
     for slot in range(len(totals)):
-        bound = score_bound(totals[slot] * ROUNDING_MARGIN, feature_counts[slot])
-        if bound < leading_scores[-1] or latest[slot] == 0 or excluded[slot]:
+        normaliser = NORMALISER[feature_counts[slot]]
+        if totals[slot] * normaliser < bar or latest[slot] == 0 or excluded[slot]:
             continue
         count, row = 0, np.int64(latest[slot]) - 1
         while row >= 0:
             probe, position = matches[row, PROBE] >> DISTANCE_BITS, matches[row, POSTING]
-            worth[count] = np.float64(probes.weights[probe]) * CLOSENESS[matches[row, PROBE] & DISTANCE_MASK]
-            features[count] = probes.features[probe]
-            turns[count] = (np.int64(probes.angles[probe]) - (matches[row, TAG] & ANGLE_MASK)) & ANGLE_MASK
+            worth[count] = np.float64(weights[probe]) * CLOSENESS[matches[row, PROBE] & DISTANCE_MASK]
+            features[count] = probe_features[probe]
+            turns[count] = (np.int64(probe_angles[probe]) - (matches[row, TAG] & ANGLE_MASK)) & ANGLE_MASK
             # Name a posting by its first match. Matches come word by word, and an image's postings of
             # one word are neighbours, so the low bits of their positions tell them apart.
             first = first_match[position % MAX_FEATURES]
-            if first >= count or positions[first] != position:
+            if not (0 <= first < count and positions[first] == position):  # left over from earlier
                 first = first_match[position % MAX_FEATURES] = count
             positions[count], postings[count] = position, first
             count, row = count + 1, np.int64(matches[row, EARLIER]) - 1
-        score = image_score(worth[:count], features, postings, turns, feature_counts[slot], sums)
+        score = image_score(worth[:count], features, postings, turns, sums) * normaliser
         if score >= leading_scores[-1]:
             slots[found], scores[found] = slot, score
             found += 1
             _promote(leaders, leading_scores, products[slot], score)
+            bar = leading_scores[-1] / ROUNDING_MARGIN
     return found
 
 

@@ -17,12 +17,14 @@ from packshot.proto.errors import CatalogError
 from packshot.proto.packing import pack, unpack
 from packshot.shards import keys
 from packshot.shards.environment import Transaction, damaged, parsing, require
+from packshot.shards.records import MAX_FEATURES
 
 ANGLE_BITS = 8
 ANGLE_MASK = (1 << ANGLE_BITS) - 1
 POSTING_BYTES = 12
 # Parts of 12 MB. LMDB needs a free run of pages for each value, and equal values fit each other's holes.
 PART_BITS = 20
+SPARSE_SHARE = 1 / 16  # a segment with more of the words has a start for each: larger, but quicker
 PADDING = 64  # bytes at the end of a part, since the scan reads codes eight at a time
 
 
@@ -61,7 +63,7 @@ class Directory:
 
     def start_of(self, words: NDArray[np.uint32]) -> NDArray[np.uint32]:
         """A word's postings end at the start of the next word, which may be one past the vocabulary."""
-        return self.starts[words if self.words is None else self.words.searchsorted(words)]
+        return self.starts.take(words if self.words is None else self.words.searchsorted(words))
 
 
 class Parts:
@@ -153,6 +155,7 @@ def _is_sound(table: ImageTable, directory: Directory, vocabulary: int) -> bool:
         and (words is None or (words.dtype == np.uint32 and words.ndim == 1 and _is_sorted(words)))
         and _is_sorted(table.products)
         and _is_sorted(starts)
+        and table.feature_counts.max(initial=0) <= MAX_FEATURES
         and starts[0] == 0
         and starts[-1] == table.feature_counts.sum()
     )
@@ -160,6 +163,13 @@ def _is_sound(table: ImageTable, directory: Directory, vocabulary: int) -> bool:
 
 def _is_sorted(values: NDArray[np.integer]) -> bool:
     return bool((values[:-1] <= values[1:]).all())
+
+
+def order_by_word(words: NDArray[np.uint32]) -> NDArray[np.intp]:
+    """A stable order. NumPy sorts 16-bit numbers by radix, several times faster than wider ones."""
+    if len(words) and np.ptp(words) < 1 << 16:
+        return np.argsort((words - words.min()).astype(np.uint16), kind="stable")
+    return words.argsort(kind="stable")
 
 
 def word_ranges(directories: Sequence[Directory], vocabulary: int) -> Iterator[NDArray[np.uint32]]:
@@ -194,9 +204,7 @@ class SegmentWriter:
         """Takes postings in any order of words, but all of higher words than in earlier calls."""
         if not len(postings.words):
             return
-        # NumPy sorts 16-bit numbers by radix, several times faster than wider ones.
-        offsets = postings.words - postings.words.min()
-        order = (offsets.astype(np.uint16) if offsets.max() < 1 << 16 else offsets).argsort(kind="stable")
+        order = order_by_word(postings.words)
         words = postings.words[order]
         starts = np.concatenate([[0], np.flatnonzero(words[1:] != words[:-1]) + 1])
         self._words.append(words[starts])
@@ -213,7 +221,7 @@ class SegmentWriter:
         starts = np.concatenate([*self._starts, [self.postings]]).astype(np.uint32)
         words = np.concatenate(self._words)
         directory = Directory(words, starts)
-        if 2 * len(words) > self._vocabulary:  # then a start for every word takes less room
+        if len(words) > SPARSE_SHARE * self._vocabulary:
             directory = Directory(None, directory.start_of(np.arange(self._vocabulary + 1, dtype=np.uint32)))
         header = {**vars(table), **vars(directory), "part_bits": PART_BITS}
         self._put(keys.segment_header(self._number), pack(header))

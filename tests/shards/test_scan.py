@@ -20,6 +20,10 @@ def write_in_batches(shard, writes, size):
         shard.write(writes[first : first + size])
 
 
+def arrays_of(features):
+    return features.keypoints, features.words, features.codes
+
+
 def catalog(rng, products=120):
     return [
         Put(f"p{rng.integers(products)}", [random_image(rng, rng.integers(0, 200))], {})
@@ -90,7 +94,7 @@ def test_a_winners_weak_image_is_found_in_another_segment(shard, rng, monkeypatc
         return replace(
             image,
             image_id=f"{count:016x}",
-            features=CodedFeatures(*(a[:count] for a in vars(image.features).values())),
+            features=CodedFeatures(*(array[:count] for array in arrays_of(image.features))),
         )
 
     shard.write([Put("winner", [first(50)], {})])
@@ -119,7 +123,7 @@ def test_nothing_to_match_gives_no_hits(shard, rng):
 def test_strided_and_read_only_arrays_are_fine(shard, rng):
     shard.write(catalog(rng, 20))
     query = random_query(rng)
-    arrays = [np.asfortranarray(array) for array in (*vars(query.features).values(), query.weights)]
+    arrays = [np.asfortranarray(array) for array in (*arrays_of(query.features), query.weights)]
     for array in arrays:
         array.flags.writeable = False
     assert shard.scan(replace(query, features=CodedFeatures(*arrays[:3]), weights=arrays[3])) == shard.scan(
