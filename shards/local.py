@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Self
 
@@ -16,7 +17,7 @@ from packshot.shards.interface import ScanQuery, ScanResult, ShardStats, StoredI
 from packshot.shards.merge_policy import plan_merge
 from packshot.shards.records import read_image, read_product
 from packshot.shards.scan import Scanner
-from packshot.shards.snapshot import Manifest
+from packshot.shards.snapshot import Manifest, Snapshot
 from packshot.shards.store import MAX_WORDS, Store, create_store, open_store, release_store
 from packshot.shards.word_counts import count_words
 from packshot.shards.writing import apply_writes
@@ -88,6 +89,10 @@ class LocalShard:
             manifest = Manifest.read(transaction)
         images = sum(info.live for info in manifest.segments)
         return ShardStats(manifest.products, images, len(manifest.segments), environment.file_bytes())
+
+    def snapshot(self) -> AbstractContextManager[Snapshot]:
+        """The segments as they are now, for tools. Keep it short: freed pages wait for it."""
+        return self._store.snapshots.read()
 
     def used_bytes(self) -> int:
         """`disk_bytes` without the free pages, which later writes will fill."""

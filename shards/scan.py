@@ -122,7 +122,7 @@ class _Scan:
         self._snapshot = snapshot
         self._query = query
         self._probes = probes
-        self._word_spans = np.stack([probes.words, probes.words + np.uint32(1)])
+        self._word_spans = probes.words + np.array([[0], [1]])  # each word, and the next
         self._workspace = workspace
         self._rows: dict[int, slice] = {}  # of the workspace's matches, by segment number
         self._used_rows = 0
@@ -142,7 +142,7 @@ class _Scan:
         ids = {product: self._product_id(product) for product in images}
         winners = sorted(images, key=lambda product: (min(images[product])[0], ids[product]))[:wanted]
         short = [product for product in winners if len(images[product]) < self._query.images_per_product]
-        if short and leading_scores[-1] > 0:
+        if leading_scores[-1] > 0 and _count_slots(segments, short) > sum(len(images[p]) for p in short):
             for product, others in _by_product(self._score_rest(scored, short, leading_scores[-1])).items():
                 images[product] += others
         best = sorted(
@@ -211,6 +211,15 @@ class _Scan:
         stored = require(self._snapshot.transaction, keys.product_id(product), "a product's id")
         with parsing("a product's id"):
             return str(stored, "utf-8")
+
+
+def _count_slots(segments: list[LiveSegment], products: list[int]) -> int:
+    """How many images these products have, live or not. Most have only the one that was found."""
+    spans = np.array([products, [product + 1 for product in products]], np.int64)
+    firsts, stops = np.sum(
+        [live.segment.table.products.searchsorted(spans) for live in segments], axis=(0, 2)
+    )
+    return int(stops - firsts)
 
 
 def _by_product(scored: list[_Scored], at_least: float = 0.0) -> dict[int, list[tuple[float, int]]]:

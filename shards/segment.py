@@ -61,7 +61,7 @@ class Directory:
     words: NDArray[np.uint32] | None  # a small segment lists the words that it has; None stands for all
     starts: NDArray[np.uint32]  # one for each of those words, and then the number of postings
 
-    def start_of(self, words: NDArray[np.uint32]) -> NDArray[np.uint32]:
+    def start_of(self, words: NDArray[np.integer]) -> NDArray[np.uint32]:
         """A word's postings end at the start of the next word, which may be one past the vocabulary."""
         return self.starts.take(words if self.words is None else self.words.searchsorted(words))
 
