@@ -1,11 +1,12 @@
-"""Rebuild vision/vocabulary.npz from collages of public-domain clip art.
+"""Rebuild the vocabularies in vision/ from collages of public-domain clip art.
 
+\b
 apt-get install openclipart-png
-python ops/build_vocabulary.py /usr/share/openclipart/png
+python ops/build_vocabulary.py /usr/share/openclipart/png [vocabulary|colours|paper-regional|paper-sparcl]...
 """
 
+import os
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 
 import click
@@ -14,13 +15,16 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from packshot.vision.features import extract_features
-from packshot.vision.training import train_vocabulary
+from packshot.vision.detectors import View
+from packshot.vision.learning import Samples, learn_codebook, samples_of
+from packshot.vision.presets import DEFAULT, PRESETS
+from packshot.vision.training import train_colours, train_vocabulary
 
 SIDE = 448  # px, of a collage
 PIECE_SIDE = 256
 LARGEST_FILE = 300_000  # bytes; a few drawings have hundreds of megapixels
 FEATURES_EACH = 700
+COLLAGES = {"vocabulary": 5000, "colours": 200, "paper-regional": 1500, "paper-sparcl": 1000}
 
 
 def load_piece(path: Path) -> NDArray[np.uint8]:
@@ -46,24 +50,37 @@ def collage(pieces: list[NDArray[np.uint8]], seed: int) -> NDArray[np.uint8]:
     return pixels.clip(0, 255).astype(np.uint8)
 
 
-def collage_descriptors(pieces: list[NDArray[np.uint8]], seed: int) -> NDArray[np.float32]:
-    return extract_features(collage(pieces, seed), FEATURES_EACH).descriptors
+def build(name: str, pieces: list[NDArray[np.uint8]], out: Path) -> None:
+    preset = PRESETS.get(name, DEFAULT)
+
+    def sample(seed: int) -> Samples:
+        return samples_of(collage(pieces, seed), preset.detector, View(SIDE**2, 1, FEATURES_EACH))
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        samples = list(pool.map(sample, range(COLLAGES[name])))
+    if name == "vocabulary":  # without medians, which would double the largest file
+        descriptors = np.concatenate([some.descriptors for some in samples])
+        out.write_bytes(train_vocabulary(descriptors, preset.words, preset.dimensions, even=True).to_bytes())
+    elif name == "colours":
+        histograms = np.concatenate([some.histograms for some in samples])
+        np.savez(out, centres=train_colours(histograms, preset.colour_words))
+    else:
+        out.write_bytes(
+            learn_codebook(samples, preset, preset.words, preset.colour_words).to_bytes(compressed=True)
+        )
+    click.echo(f"{out}: from {sum(len(some.descriptors) for some in samples):,} features")
 
 
 @click.command(help=__doc__)
 @click.argument("clip_art", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--collages", default=5000, show_default=True)
-@click.option("--out", type=Path, default=Path(__file__).parents[1] / "vision" / "vocabulary.npz")
-def main(clip_art: Path, collages: int, out: Path) -> None:
+@click.argument("names", nargs=-1, type=click.Choice(list(COLLAGES)))
+@click.option("--out", type=Path, default=Path(__file__).parents[1] / "vision", help="A folder.")
+def main(clip_art: Path, names: tuple[str, ...], out: Path) -> None:
     paths = sorted({path.resolve() for path in clip_art.rglob("*.png") if path.stat().st_size < LARGEST_FILE})
-    with ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
         pieces = list(pool.map(load_piece, paths))
-        descriptors = np.concatenate(list(pool.map(partial(collage_descriptors, pieces), range(collages))))
-    vocabulary = train_vocabulary(descriptors)
-    out.write_bytes(vocabulary.to_bytes())
-    click.echo(
-        f"{vocabulary.words} words from {len(descriptors)} descriptors of {len(paths)} drawings: {out}"
-    )
+    for name in names or COLLAGES:
+        build(name, pieces, out / f"{name}.npz")
 
 
 if __name__ == "__main__":

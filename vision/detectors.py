@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from packshot.vision.descriptors import LENGTH
 from packshot.vision.features import Features, extract_features
-from packshot.vision.hessian_affine import describe_ellipses, find_ellipses
+from packshot.vision.hessian_affine import describe_ellipses, find_ellipses, library
 from packshot.vision.resize import Pixels, Size, scaled_size
 
 SMALLEST_SIDE = 16  # px; the libraries find nothing in less, or fail
@@ -32,6 +32,11 @@ class Detector:
     extract: Callable[[Pixels, int], Features]  # at most so many
     catalog: View
     photo: View  # for the papers' methods; the default search has its own looks
+
+    def check(self) -> None:
+        """Raises CatalogError if its library is not installed."""
+        if self.extract is extract_hessian_affine:
+            library()
 
 
 def extract_sift(pixels: Pixels, limit: int) -> Features:

@@ -5,6 +5,7 @@ turn. So each ellipse is warped to a circle here, and gets its direction and Roo
 """
 
 import math
+from typing import Any
 
 import cv2
 import numpy as np
@@ -19,15 +20,19 @@ PATCH_SIDE = 39  # px; holds the descriptor's square at any angle
 PATCH_BLUR = 0.7  # px
 
 
-def find_ellipses(grey: NDArray[np.uint8]) -> tuple[Floats, Floats]:
-    """Centres (n, 2), and the maps (n, 2, 2) from the unit circle to each blob's ellipse of one sigma."""
+def library() -> Any:
     try:
         import pyhesaff
     except ImportError as error:
         raise CatalogError(
             f"Hessian-Affine features need `pip install 'packshot[hessian-affine]'`: {error}"
         ) from error
-    x, y, a, c, d, _ = pyhesaff.detect_feats_in_image(grey, patchSize=9)[0].T  # its patches go unused
+    return pyhesaff
+
+
+def find_ellipses(grey: NDArray[np.uint8]) -> tuple[Floats, Floats]:
+    """Centres (n, 2), and the maps (n, 2, 2) from the unit circle to each blob's ellipse of one sigma."""
+    x, y, a, c, d, _ = library().detect_feats_in_image(grey, patchSize=9)[0].T  # its patches go unused
     shapes = np.stack([a, np.zeros_like(a), c, d], axis=1).reshape(-1, 2, 2) / np.float32(MEASURED_SIGMAS)
     return np.stack([x, y], axis=1), shapes
 

@@ -21,7 +21,7 @@ _loading = threading.Lock()
 
 
 class Model:
-    """Safe across threads. Nothing of a picture is cut off: it is padded with white to a square, or squashed."""
+    """Safe across threads. A picture is padded with white to a square, or squashed; never cut."""
 
     def __init__(self, identity: ModelIdentity, pads: bool = True) -> None:
         self.identity = identity

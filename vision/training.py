@@ -1,38 +1,100 @@
-"""Learning a vocabulary from descriptors. Needs faiss, from the `train` extra."""
+"""Learning visual and colour vocabularies. Needs faiss, from the `train` extra."""
+
+import math
+from dataclasses import replace
 
 import faiss
 import numpy as np
 from numpy.typing import NDArray
 
+from packshot.proto.errors import InvalidArgumentError
 from packshot.vision.vocabulary import CODE_BITS, Vocabulary
 
+Floats = NDArray[np.float32]
+
 ITERATIONS = 12
+FLAT_WORDS = 256  # so few need no tree
+FEWEST_LEAVES = 8  # of a branch, so that it alone can give a query feature all its words
 
 
 def train_vocabulary(
-    descriptors: NDArray[np.float32], branches: int = 256, leaves: int = 256, seed: int = 0
+    descriptors: Floats, words: int, dimensions: int = CODE_BITS, *, even: bool = False, seed: int = 0
 ) -> Vocabulary:
+    """Exactly `words` words, in the first `dimensions` principal axes, and without medians.
+
+    A branch gets leaves in proportion to its descriptors. `even` gives all the same number instead, which
+    makes the smallest file but needs a square number of words and descriptors in plenty.
+    """
+    _check_enough(descriptors, words, "visual")
+    mean, projection = _principal_axes(descriptors, dimensions, seed)
+    points = descriptors @ projection - mean @ projection
+    branches = _k_means(points, 1 if words <= FLAT_WORDS else math.isqrt(words), seed)
+    members = np.bincount(_nearest(points, branches), minlength=len(branches))
+    branches = branches[members >= min(FEWEST_LEAVES, words)]
+    branch_of = _nearest(points, branches)
+    members = np.bincount(branch_of, minlength=len(branches))
+    counts = np.full(len(branches), words // len(branches), np.int32) if even else _shares(words, members)
+    leaves = np.zeros((len(branches), counts.max(), dimensions), np.float32)
+    for branch, count in enumerate(counts.tolist()):
+        leaves[branch, :count] = _k_means(points[branch_of == branch], count, seed)
+    return Vocabulary(mean, projection, _as_columns(branches), _as_columns(leaves), None if even else counts)
+
+
+def with_medians(vocabulary: Vocabulary, descriptors: Floats) -> Vocabulary:
+    """Hamming embedding: each bit of a word's code splits the word's own descriptors in half."""
+    points = vocabulary.project(descriptors)
+    words = vocabulary.nearest_words(points)[:, 0]
+    order = words.argsort(kind="stable")
+    used, starts = np.unique(words[order], return_index=True)
+    medians = vocabulary.thresholds.copy()  # a word without descriptors keeps its centre
+    for word, rows in zip(used, np.split(order, starts[1:]), strict=True):
+        medians[word] = np.median(points[rows, :CODE_BITS], axis=0).round().clip(-127, 127)
+    return replace(vocabulary, medians=medians)
+
+
+def train_colours(histograms: Floats, words: int, seed: int = 0) -> NDArray[np.int8]:
+    """The colour words' centres, one a column."""
+    _check_enough(histograms, words, "colour")
+    return _as_columns(_k_means(histograms, words, seed))
+
+
+def _check_enough(samples: Floats, words: int, kind: str) -> None:
+    if len(samples) < max(words, 2):
+        raise InvalidArgumentError(
+            f"the images have {len(samples):,} features, too few for {words:,} {kind} words: "
+            "give more images, or ask for fewer words"
+        )
+
+
+def _principal_axes(descriptors: Floats, dimensions: int, seed: int) -> tuple[Floats, Floats]:
+    """The mean, and a projection that is orthogonal but for a scale which makes it fill int8."""
     random = np.random.default_rng(seed)
     sample = descriptors[random.permutation(len(descriptors))[:200_000]]
     mean = sample.mean(axis=0)
-    axes = np.linalg.eigh(np.cov(sample.T))[1][:, -CODE_BITS:]
+    axes = np.linalg.eigh(np.cov(sample.T))[1]
     # The rotation spreads the variance evenly, so that every bit of a code says as much.
-    projection = axes @ np.linalg.qr(random.standard_normal((CODE_BITS, CODE_BITS)))[0]
-    projection *= 127 / np.abs((sample - mean) @ projection).max()
-    projection = projection.astype(np.float32)
-    points = descriptors @ projection - mean @ projection
-
-    branch_centres = _k_means(points, branches, seed)
-    branch_of = faiss.knn(points, branch_centres, 1)[1][:, 0]
-    leaf_centres = np.stack([_k_means(points[branch_of == b], leaves, seed) for b in range(branches)])
-    return Vocabulary(mean, projection, _as_columns(branch_centres), _as_columns(leaf_centres))
+    coded = axes[:, -CODE_BITS:] @ np.linalg.qr(random.standard_normal((CODE_BITS, CODE_BITS)))[0]
+    projection = np.hstack([coded, axes[:, -dimensions:-CODE_BITS]])
+    projection *= 127 / max(np.abs((sample - mean) @ projection).max(), 1e-3)
+    return mean, projection.astype(np.float32)
 
 
-def _k_means(points: NDArray[np.float32], count: int, seed: int) -> NDArray[np.float32]:
+def _shares(words: int, members: NDArray[np.int64]) -> NDArray[np.int32]:
+    """Numbers that add up to `words`: each at least FEWEST_LEAVES, and at most the branch's members."""
+    least = min(FEWEST_LEAVES, words)
+    spare = np.cumsum([0, *(members - least)])
+    return np.asarray(least + np.diff(spare * (words - least * len(members)) // max(spare[-1], 1)), np.int32)
+
+
+def _k_means(points: Floats, count: int, seed: int) -> Floats:
     means = faiss.Kmeans(points.shape[1], count, niter=ITERATIONS, seed=seed, min_points_per_centroid=1)
     means.train(points)
     return np.asarray(means.centroids, np.float32)
 
 
-def _as_columns(centres: NDArray[np.float32]) -> NDArray[np.int8]:
+def _nearest(points: Floats, centres: Floats) -> NDArray[np.int64]:
+    return np.asarray(faiss.knn(points, centres, 1)[1][:, 0])
+
+
+def _as_columns(centres: Floats) -> NDArray[np.int8]:
     return np.ascontiguousarray(centres.round().clip(-127, 127).astype(np.int8).swapaxes(-1, -2))
