@@ -5,8 +5,9 @@ PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint requirements.lock
 PACKAGES := client cluster proto shards vision
+PROTOC := $(BIN)/python -P -m grpc_tools.protoc -Ipackshot/proto=proto
 
-.PHONY: demo test lint lock
+.PHONY: demo test test-ray-up lint proto lock
 
 demo: .venv/.installed
 	$(BIN)/packshot demo --out build/demo.jpg
@@ -15,14 +16,27 @@ demo: .venv/.installed
 test: .venv/.installed-dev
 	$(BIN)/pytest
 
+# Needs root, sshd and rsync, and takes some minutes: see docs/cluster.md.
+test-ray-up: .venv/.installed-dev
+	$(BIN)/pytest -s -m ray_up tests/ops/test_ray_up.py
+
 # mypy does not follow setuptools' package-dir, so it is given the same layout as links.
-lint: .venv/.installed-dev
+lint: .venv/.installed-dev build/proto
+	for file in build/proto/packshot/proto/v1/*; do cmp $$file proto/v1/$${file##*/} || \
+		{ echo "the generated code is out of date: run make proto"; exit 1; }; done
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	mkdir -p build/types/packshot
 	for package in $(PACKAGES); do ln -sfn ../../../$$package build/types/packshot/$$package; done
 	MYPYPATH=build/types $(BIN)/mypy -p packshot
 	$(if $(wildcard ops/benchmarks/*.py),MYPYPATH=build/types $(BIN)/mypy ops/benchmarks)
+
+proto: build/proto
+	cp build/proto/packshot/proto/v1/* proto/v1/
+
+build/proto: $(wildcard proto/v1/*.proto) .venv/.installed-dev
+	rm -rf $@ && mkdir -p $@
+	$(PROTOC) --python_out=$@ --pyi_out=$@ proto/v1/*.proto || { rm -rf $@; exit 1; }
 
 # Keeps the pinned versions where it can; `make lock ARGS=--upgrade` takes the newest.
 lock: | $(BIN)/pip

@@ -2,12 +2,17 @@
 
 from packshot.client.client import Client
 from packshot.proto.errors import (
+    AccessError,
+    BackupError,
     CatalogError,
     CatalogNotFoundError,
+    DeadlineError,
     ImageError,
     InvalidArgumentError,
     ManifestError,
     PackshotError,
+    ShardUnavailableError,
+    UnavailableError,
 )
 from packshot.proto.results import (
     Candidate,
@@ -20,11 +25,14 @@ from packshot.proto.results import (
 )
 
 __all__ = [
+    "AccessError",
+    "BackupError",
     "Candidate",
     "CatalogError",
     "CatalogNotFoundError",
     "CatalogStats",
     "Client",
+    "DeadlineError",
     "ImageError",
     "IngestReport",
     "InvalidArgumentError",
@@ -34,4 +42,6 @@ __all__ = [
     "ProductImage",
     "RowFailure",
     "SearchResult",
+    "ShardUnavailableError",
+    "UnavailableError",
 ]

@@ -7,14 +7,14 @@ import time
 from collections.abc import Iterable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from packshot.client.images import ImageLike, PathLike, check_image_file, full_path, naming, read_image
 from packshot.client.local import LocalService
 from packshot.client.progress import Progress, advancing
 from packshot.client.sources import read_source
 from packshot.proto.errors import InvalidArgumentError
-from packshot.proto.requests import NewImage, Row, SearchOptions, Service
+from packshot.proto.requests import CatalogOptions, Kernel, Method, NewImage, Row, SearchOptions
 from packshot.proto.results import (
     Box,
     CatalogStats,
@@ -25,28 +25,92 @@ from packshot.proto.results import (
     SearchResult,
 )
 
+if TYPE_CHECKING:
+    from packshot.client.remote import RemoteService
+
 
 class Client:
-    """A catalog of products. Make one with `Client.open`; it is safe to share between threads."""
+    """A catalog of products. Make one with `open` or `connect`; it is safe to share between threads."""
 
-    def __init__(self, service: Service, folder: Path | None = None) -> None:
+    def __init__(self, service: LocalService | RemoteService, folder: Path | None = None) -> None:
         self._service = service
         self._folder = folder  # of an embedded catalog
 
     @classmethod
-    def open(cls, folder: PathLike, shards: int | None = None) -> Self:
+    def open(
+        cls,
+        folder: PathLike,
+        shards: int | None = None,
+        *,
+        preset: str | None = None,
+        model: str | None = None,
+        vocabulary: PathLike | None = None,
+    ) -> Self:
         """Use the catalog in `folder`, in this process.
 
-        If there is none, the first `add` or `ingest` creates it, with `shards` shards; until then
+        If there is none, the first `add` or `ingest` creates it, with these options; until then
         every other call raises CatalogNotFoundError.
         """
         path = Path(folder).expanduser().resolve()
-        return cls(LocalService(path, shards), path)
+        options = CatalogOptions(shards, preset, model, None if vocabulary is None else Path(vocabulary))
+        return cls(LocalService(path, options), path)
 
-    def search(self, image: ImageLike, top: int = SearchOptions.top) -> SearchResult:
-        """Find the product in a photo. The result has at most `top` candidates."""
+    @classmethod
+    def connect(
+        cls,
+        address: str | Iterable[str],
+        *,
+        key: str | None = None,
+        tls: bool | PathLike = False,
+        timeout: float = 120,
+        retry: float = 15,
+    ) -> Self:
+        """Use the catalog of a server, "host:port". With several, the next takes over when one fails.
+
+        `key` is by default the variable PACKSHOT_KEY. `tls` is True, or the PEM certificate to trust.
+        A call may take `timeout` seconds, except `ingest`, `backup` and `restore`, which have no limit.
+        While a server or a replica restarts, a call is tried again for `retry` seconds.
+        """
+        from packshot.client.remote import RemoteService, trust_in
+
+        listed = [address] if isinstance(address, str) else address
+        addresses = [each for several in listed for each in several.split(",")]
+        key = os.environ.get("PACKSHOT_KEY") if key is None else key
+        return cls(RemoteService(addresses, key and key.strip(), trust_in(tls), timeout, retry))
+
+    def search(
+        self,
+        image: ImageLike,
+        top: int = SearchOptions.top,
+        *,
+        method: Method = SearchOptions.method,
+        all_objects: bool = False,
+        region: Box | None = None,
+        partial: bool = False,
+        verify: bool = SearchOptions.verify,
+        kernel: Kernel = SearchOptions.kernel,
+        regions: int = SearchOptions.regions,
+        theta: float = SearchOptions.theta,
+    ) -> SearchResult:
+        """Find the product in a photo. The result has at most `top` candidates.
+
+        `all_objects` also finds every recognised instance, and `region` searches only that box.
+        `partial` accepts an answer without the shards that are down, which `missing_shards` then lists.
+        The last four are the settings of method="regional".
+        """
+        options = SearchOptions(
+            top=top,
+            method=method,
+            all_objects=all_objects,
+            region=None if region is None else _four_numbers(region),
+            partial=partial,
+            verify=verify,
+            kernel=kernel,
+            regions=regions,
+            theta=theta,
+        )
         with naming(image):
-            return self._service.search(read_image(image), SearchOptions(top=top))
+            return self._service.search(read_image(image), options)
 
     def ingest(self, source: PathLike | Iterable[PathLike], progress: Progress = False) -> IngestReport:
         """Load folders, manifests or single pictures. Bad rows are in the report; the good ones load.
@@ -114,6 +178,15 @@ class Client:
 
     def stats(self) -> CatalogStats:
         return self._service.stats()
+
+    def backup(self, file: PathLike) -> int:
+        """Save the catalog in a file of this machine, while it is in use. Returns how many products."""
+        return self._service.backup(Path(file))
+
+    def restore(self, file: PathLike) -> CatalogStats:
+        """Load a backup: into a folder that has no catalog yet, or into a server's empty catalog."""
+        self._service.restore(Path(file))
+        return self.stats()
 
     def close(self) -> None:
         self._service.close()

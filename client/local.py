@@ -8,15 +8,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from packshot.cluster.layout import check_embedded_use
 from packshot.proto.errors import CatalogError, CatalogNotFoundError
-from packshot.proto.requests import ImageData, NewImage, Row, SearchOptions, Service
+from packshot.proto.requests import CatalogOptions, ImageData, NewImage, Row, SearchOptions, Service
 from packshot.proto.results import CatalogStats, IngestReport, Metadata, Product, SearchResult
 
 
 class LocalService:
-    def __init__(self, path: Path, shards: int | None) -> None:
+    def __init__(self, path: Path, options: CatalogOptions) -> None:
         self._path = path
-        self._shards = shards
+        self._options = options
         self._lock = threading.Lock()
         self._coordinator: Service | None = None
         self._closed = False
@@ -47,10 +48,21 @@ class LocalService:
         return self._catalog().picture(product_id, image_id)
 
     def delete(self, product_id: str) -> bool:
+        check_embedded_use(self._path, writing=True)
         return self._catalog().delete(product_id)
 
     def stats(self) -> CatalogStats:
         return self._catalog().stats()
+
+    def backup(self, path: Path) -> int:
+        from packshot.cluster.backup import back_up_folder
+
+        return back_up_folder(self._path, self.stats().shards, path)
+
+    def restore(self, path: Path) -> None:
+        from packshot.cluster.backup import restore_folder
+
+        restore_folder(path, self._path, self._options)
 
     def close(self) -> None:
         with self._lock:
@@ -63,16 +75,18 @@ class LocalService:
         with self._lock:
             if self._closed:
                 raise CatalogError("the client is closed")
+            if create or self._coordinator is None:
+                check_embedded_use(self._path, writing=create)
             if self._coordinator is None:
                 from packshot.cluster.coordinator import Coordinator
 
-                _announce_compilation()
-                self._coordinator = Coordinator.open(self._path, create=create, shards=self._shards)
+                announce_compilation()
+                self._coordinator = Coordinator.open(self._path, create=create, shards=self._options.shards)
             return self._coordinator
 
 
 @functools.cache
-def _announce_compilation() -> None:
+def announce_compilation() -> None:
     """Log one warning if a kernel has to be compiled, which would otherwise look like a hang."""
     from numba.core import event
 

@@ -10,6 +10,7 @@ from packshot.proto.requests import Row
 from packshot.proto.results import RowFailure
 
 _SHARDS = "packshot-shards"  # every catalog's folder has this in it
+_CLUSTER = "packshot-cluster"
 
 # What operating systems, archivers and file servers leave behind, besides hidden files.
 _LITTER = {
@@ -68,7 +69,12 @@ def _children(folder: Path) -> list[Path]:
 
 
 def _is_skipped(name: str) -> bool:
-    return name.startswith(".") or name in _LITTER or name.endswith("zone.identifier") or name == _SHARDS
+    return (
+        name.startswith(".")
+        or name in _LITTER
+        or name.endswith("zone.identifier")
+        or name in (_SHARDS, _CLUSTER)
+    )
 
 
 def _picture(path: Path, product_id: str) -> Row | RowFailure:

@@ -4,8 +4,12 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import copy_context
 from typing import TypeVar
 
+from packshot.proto.calls import current_call
+from packshot.proto.errors import ShardUnavailableError
 from packshot.shards.interface import Delete, Hit, Put, ScanQuery, SetValue, Shard, StoredImage
 
 Item = TypeVar("Item")
@@ -21,7 +25,9 @@ class ShardSet:
         return self.shards[self._place(product_id)]
 
     def ask_all(self, question: Callable[[Shard], Answer]) -> list[Answer]:
-        return self._in_parallel(question, self.shards)
+        """A call that allows partial results gets no answer from a missing shard."""
+        answers = self._in_parallel(lambda place: question(self.shards[place]), range(len(self.shards)))
+        return list(answers.values())
 
     def scan(self, query: ScanQuery) -> list[Hit]:
         """The images of the best products over all shards, best first."""
@@ -34,19 +40,24 @@ class ShardSet:
         def ask(shard: Shard, own: list[Hit]) -> list[StoredImage | None]:
             return shard.fetch([(hit.product_id, hit.image_id) for hit in own])
 
-        return self._scatter(hits, [hit.product_id for hit in hits], ask)
+        found = self._scatter(hits, [hit.product_id for hit in hits], ask)
+        return [found.get(position) for position in range(len(hits))]
 
     def write(self, writes: Sequence[Put | Delete]) -> list[bool]:
         """Each shard applies its share as one transaction."""
-        return self._scatter(
-            writes, [write.product_id for write in writes], lambda shard, own: shard.write(own)
-        )
+        found = self._scatter(writes, [w.product_id for w in writes], lambda shard, own: shard.write(own))
+        return [found[position] for position in range(len(writes))]
 
     def set_values(self, values: dict[str, bytes]) -> None:
         self.ask_all(lambda shard: shard.write([SetValue(name, value) for name, value in values.items()]))
 
     def value(self, name: str) -> bytes | None:
-        return self.shards[0].value(name)
+        """Every shard stores the catalog's values, so the first that answers will do."""
+        for place, shard in enumerate(self.shards[:-1]):
+            if place not in current_call().missing:
+                with suppress(ShardUnavailableError):
+                    return shard.value(name)
+        return self.shards[-1].value(name)
 
     def close(self) -> None:
         for shard in self.shards:
@@ -62,20 +73,31 @@ class ShardSet:
         items: Sequence[Item],
         product_ids: Iterable[str],
         ask: Callable[[Shard, list[Item]], list[Answer]],
-    ) -> list[Answer]:
-        """Hand each shard the items of its own products; the answers come back in the items' order."""
+    ) -> dict[int, Answer]:
+        """Hand each shard the items of its own products; the answers come back by the items' positions."""
         positions: dict[int, list[int]] = defaultdict(list)
         for position, product_id in enumerate(product_ids):
             positions[self._place(product_id)].append(position)
         shares = self._in_parallel(
-            lambda place: ask(self.shards[place], [items[i] for i in positions[place]]), list(positions)
+            lambda place: ask(self.shards[place], [items[i] for i in positions[place]]), positions
         )
         answers: dict[int, Answer] = {}
-        for own, share in zip(positions.values(), shares, strict=True):
-            answers.update(zip(own, share, strict=True))
-        return [answers[position] for position in range(len(items))]
+        for place, share in shares.items():
+            answers.update(zip(positions[place], share, strict=True))
+        return answers
 
-    def _in_parallel(self, call: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
-        """The caller's thread takes the first item, so that one shard needs no pool."""
-        others = [self._pool.submit(call, item) for item in items[1:]]
-        return [*map(call, items[:1]), *(other.result() for other in others)]
+    def _in_parallel(self, ask: Callable[[int], Answer], places: Iterable[int]) -> dict[int, Answer]:
+        """By place. The caller's thread takes the first, so that one shard needs no pool."""
+        call = current_call()
+        call.remaining()
+        places = [place for place in places if place not in call.missing]
+        others = {place: self._pool.submit(copy_context().run, ask, place) for place in places[1:]}
+        answers = {}
+        for place in places:
+            try:
+                answers[place] = others[place].result() if place in others else ask(place)
+            except ShardUnavailableError:
+                if not call.partial or len(call.missing) == len(self.shards) - 1:
+                    raise
+                call.missing.add(place)
+        return answers

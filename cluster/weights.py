@@ -1,16 +1,21 @@
 """Word weights (IDF): one snapshot for the whole catalog, so that they do not depend on the sharding."""
 
 import hashlib
+import time
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from packshot.cluster.shard_set import ShardSet
+from packshot.proto.calls import Call, calling, current_call
+from packshot.proto.errors import UnavailableError
 from packshot.proto.packing import pack, unpack
 
 IMAGINED_IMAGES = 200  # added to the count, so that a tiny catalog weighs all words about alike
 DRIFT = 0.2  # the share of the catalog that may change before the words are counted again
+CHECK_SECONDS = 2  # for which a frozen shard can hold up a write to another
 
 
 @dataclass(frozen=True)
@@ -34,10 +39,20 @@ class WordWeights:
         return self._snapshot().weights
 
     def refresh_if_stale(self, changed_images: int) -> None:
-        """Call after a write. Counting reads the whole index, so small changes are left to add up."""
-        counted = self._snapshot().images
-        if max(changed_images, abs(self._images() - counted)) > DRIFT * (counted + IMAGINED_IMAGES):
-            self.refresh()
+        """Call after a write. Counting reads the whole index, so small changes are left to add up.
+
+        While a shard is down the old weights stay, and a later write makes up for it.
+        """
+        with suppress(UnavailableError):
+            with calling(Call(time.monotonic() + CHECK_SECONDS)):
+                counted, images = self._snapshot().images, self._images()
+            if max(changed_images, abs(images - counted)) > DRIFT * (counted + IMAGINED_IMAGES):
+                self.refresh()
+
+    def version(self) -> bytes | None:
+        """Names the weights that `current` gives."""
+        self._snapshot()
+        return self._known[0]
 
     def refresh(self) -> None:
         images = self._images()
@@ -50,6 +65,8 @@ class WordWeights:
 
     def _snapshot(self) -> _Snapshot:
         """Another process may have counted since we last looked."""
+        if current_call().trusts_weights:
+            return self._known[1]
         version = self._shards.value("weights-version")
         if version != self._known[0] and (packed := self._shards.value("weights")):
             self._known = version, _Snapshot(**unpack(packed))

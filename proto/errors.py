@@ -23,3 +23,27 @@ class CatalogError(PackshotError):
 
 class CatalogNotFoundError(CatalogError):
     """The folder holds no catalog."""
+
+
+class UnavailableError(PackshotError):
+    """A server or a shard cannot answer just now. The same call may be tried again."""
+
+
+class ShardUnavailableError(UnavailableError):
+    """No replica of a shard answers or, for a write, not all of them do. The message names the shard."""
+
+
+class DeadlineError(UnavailableError):
+    """The call's time ran out. A write may or may not have been applied."""
+
+
+class AccessError(PackshotError):
+    """A key that is missing or wrong, or that does not allow this call."""
+
+
+class ClusterError(PackshotError):
+    """A server or a cluster that cannot be started, found, stopped or repaired."""
+
+
+class BackupError(PackshotError):
+    """A backup file that is damaged, or that does not fit the catalog."""

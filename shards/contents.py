@@ -1,0 +1,131 @@
+"""A shard's whole content, read in pages: for backups, and to make one replica equal to another."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Protocol
+
+from packshot.shards import keys
+from packshot.shards.environment import Transaction
+from packshot.shards.interface import Delete, Put, SetValue
+from packshot.shards.local import LocalShard
+from packshot.shards.records import read_product
+from packshot.shards.store import open_store, release_store
+
+PAGE = 8192  # digests in one answer
+BATCH_IMAGES = 256  # an answer of products ends with the one that reaches this many images
+
+
+@dataclass(frozen=True)
+class Digest:
+    name: str  # of a value, or a product's id
+    digest: bytes
+
+
+class Contents(Protocol):
+    def value_digests(self) -> list[Digest]: ...
+
+    def values(self, names: Sequence[str]) -> dict[str, bytes]: ...
+
+    def product_digests(self, after: str) -> list[Digest]:
+        """The next page, in the order of the ids. It is empty at the end."""
+
+    def products(self, product_ids: Sequence[str]) -> list[Put]:
+        """The first few of these products, each whole, as the write that stores it. See `each_batch`."""
+
+
+class LocalContents:
+    """Implements `Contents`. No transaction outlasts a page, so reading does not make the file grow."""
+
+    def __init__(self, path: Path) -> None:
+        self._shard = LocalShard.open(path)
+        self._store = open_store(path)
+
+    def value_digests(self) -> list[Digest]:
+        with self._store.environment.read() as transaction:
+            return [Digest(name, _digest(value)) for name, value in _entries(transaction, keys.value(""))]
+
+    def values(self, names: Sequence[str]) -> dict[str, bytes]:
+        return {name: value for name in names if (value := self._shard.value(name)) is not None}
+
+    def product_digests(self, after: str) -> list[Digest]:
+        """An image's id is a hash of its content, so the ids stand for the records."""
+        with self._store.environment.read() as transaction:
+            names = [name for name, _ in islice(_entries(transaction, keys.product(""), after), PAGE)]
+            products = [(name, read_product(transaction, name)) for name in names]
+        return [
+            Digest(name, _digest(json.dumps([product.metadata, product.sources]).encode()))
+            for name, product in products
+            if product
+        ]
+
+    def products(self, product_ids: Sequence[str]) -> list[Put]:
+        puts: list[Put] = []
+        images = 0
+        for product_id in product_ids:
+            puts.append(self._whole(product_id))
+            images += len(puts[-1].images)
+            if images >= BATCH_IMAGES:
+                break
+        return puts
+
+    def close(self) -> None:
+        self._shard.close()
+        release_store(self._store)
+
+    def _whole(self, product_id: str) -> Put:
+        """Without images if it has gone."""
+        while product := self._shard.get(product_id):
+            stored = self._shard.fetch([(product_id, image.image_id) for image in product.images])
+            records = [each.record for each in stored if each and each.metadata == product.metadata]
+            if len(records) == len(stored):  # or it changed between the two reads
+                return Put(product_id, records, product.metadata, replace_product=True)
+        return Put(product_id, [], {}, replace_product=True)
+
+
+def each_digest(contents: Contents) -> Iterator[Digest]:
+    after = ""
+    while page := contents.product_digests(after):
+        yield from page
+        after = page[-1].name
+
+
+def each_batch(contents: Contents, product_ids: Sequence[str]) -> Iterator[list[Put]]:
+    """Those of the products that still exist."""
+    done = 0
+    while done < len(product_ids):
+        puts = contents.products(product_ids[done : done + BATCH_IMAGES])
+        done += len(puts)
+        yield [put for put in puts if put.images]
+
+
+def copy_products(source: Contents, own: Contents, shard: LocalShard) -> None:
+    """Make a shard's products those of `source`. Only what differs travels, so a cut copy resumes."""
+    surplus = {each.name: each.digest for each in each_digest(own)}
+    differing = [each.name for each in each_digest(source) if surplus.pop(each.name, None) != each.digest]
+    if surplus:
+        shard.write([Delete(product_id) for product_id in surplus])
+    for puts in each_batch(source, differing):
+        shard.write(puts)
+
+
+def differing_values(source: Contents, own: Contents) -> list[SetValue]:
+    known = set(own.value_digests())
+    values = source.values([each.name for each in source.value_digests() if each not in known])
+    return [SetValue(name, value) for name, value in values.items()]
+
+
+def _entries(transaction: Transaction, prefix: bytes, after: str = "") -> Iterator[tuple[str, memoryview]]:
+    cursor = transaction.cursor()
+    if cursor.set_range(prefix + after.encode() + b"\0"):
+        for key, value in cursor:
+            if key[: len(prefix)] != prefix:
+                break
+            yield bytes(key[len(prefix) :]).decode(), value
+
+
+def _digest(content: bytes | memoryview) -> bytes:
+    return hashlib.blake2b(content, digest_size=16).digest()
