@@ -16,8 +16,9 @@ from packshot.vision.model import Model
 from packshot.vision.vocabulary import Vocabulary
 
 LOOKS = (
-    Look(View(380**2, 2, 400), words=2, products=6, checked=5, least=0.3),
+    Look(View(320**2, 2, 320), words=2, products=6, checked=5, least=0.3),
     Look(View(560**2, 2, 1200), words=3, products=20, checked=8, least=0.1),
+    Look(View(1000**2, 2, 3500), words=3, products=20, checked=8, least=0.1),
 )
 SURE = 0.9  # the confidence at which a search stops
 

@@ -3,9 +3,6 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-import cv2
-import numpy as np
-
 from packshot.shards.interface import StoredImage
 from packshot.vision.face import Face, FaceCheck
 from packshot.vision.geometry import Points
@@ -47,13 +44,3 @@ class Evidence:
     outline: Points | None = None  # (4, 2), in pixels from the photo's top-left corner; set with `check`
     shortfall: Shortfall = field(default_factory=Shortfall)
     likeness: Likeness | None = None
-
-
-def area(outline: Points) -> float:
-    return float(cv2.contourArea(outline.astype(np.float32)))
-
-
-def overlap(first: Points, second: Points) -> float:
-    """How much of the smaller outline lies within the other, 0 to 1."""
-    shared, _ = cv2.intersectConvexConvex(first.astype(np.float32), second.astype(np.float32))
-    return float(shared) / max(min(area(first), area(second)), 1e-9)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from packshot.cluster.evidence import Entry, Evidence, area, overlap
+from packshot.cluster.evidence import Entry, Evidence
 from packshot.cluster.fusion import log_odds
 from packshot.cluster.shard_set import ShardSet
 from packshot.cluster.stopwatch import Stopwatch
@@ -15,7 +15,7 @@ from packshot.vision.coded import CodedFeatures
 from packshot.vision.cutout import Cutout
 from packshot.vision.detectors import Detector, View
 from packshot.vision.face import check_face
-from packshot.vision.geometry import Matrix, Pose, corners, locate, transform
+from packshot.vision.geometry import Matrix, Pose, area, corners, locate, overlap, transform
 from packshot.vision.resize import rescaling
 from packshot.vision.scene import Scene
 from packshot.vision.variants import Shortfall, compare_variants
@@ -94,7 +94,9 @@ class Inquiry:
         poses = {}
         for item in found:
             record = item.entry.stored.record
-            if item.scanned >= least_score and (pose := locate(sight.features, record.features, record.size)):
+            if item.scanned >= least_score and (
+                pose := next(locate(sight.features, record.features, record.size), None)
+            ):
                 poses[item] = pose
         self.clock.lap("geometry")
         best = sorted(poses, key=lambda item: -poses[item].inliers)[: look.checked]
@@ -104,7 +106,10 @@ class Inquiry:
             if poses[item].inliers >= max(look.least * poses[best[0]].inliers, 1)
         }
         self.clock.lap("face")
-        return [checked.get(item) or replace(item, inliers=poses[item].inliers if item in poses else 0) for item in found]
+        return [
+            checked.get(item) or replace(item, inliers=poses[item].inliers if item in poses else 0)
+            for item in found
+        ]
 
     def check(self, sight: Sight, item: Evidence, pose: Pose) -> Evidence:
         check = check_face(sight.scene, item.entry.face, sight.to_photo @ pose.matrix)
@@ -127,8 +132,13 @@ class Inquiry:
             return plain
         zoom = VARIANT_SIDE / math.sqrt(max(area(leader.outline), 1))
         scene = Scene(self.photo.at_least(math.ceil(zoom * max(self.photo.size))), self.photo.size)
-        shortfalls = compare_variants(scene, [(item.entry.face, item.check.matrix) for item in rivals.values()])
+        shortfalls = compare_variants(
+            scene, [(item.entry.face, item.check.matrix) for item in rivals.values()]
+        )
         by_product = dict(zip(rivals, shortfalls, strict=True))
         worst = Shortfall(max(s.structure for s in shortfalls), max(s.colour for s in shortfalls))
         self.clock.lap("variants")
-        return [replace(item, shortfall=by_product.get(item.entry.product_id, worst)) if item in here else item for item in plain]
+        return [
+            replace(item, shortfall=by_product.get(item.entry.product_id, worst)) if item in here else item
+            for item in plain
+        ]

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from packshot.cluster.evidence import Evidence, area, overlap
+from packshot.cluster.evidence import Evidence
 from packshot.cluster.fusion import log_odds
 from packshot.proto.results import Status
+from packshot.vision.geometry import area, overlap
 from packshot.vision.resize import Size
 
 MATCH = 0.6  # the confidence from which a product is named
@@ -31,7 +32,9 @@ def is_located(evidence: Evidence) -> bool:
 
 def judge(evidence: Iterable[Evidence], photo_size: Size) -> list[Judged]:
     """Each product's best evidence at each place, best first."""
-    weighed = sorted(((log_odds(item), item) for item in evidence), key=lambda pair: (-pair[0], pair[1].entry.key))
+    weighed = sorted(
+        ((log_odds(item), item) for item in evidence), key=lambda pair: (-pair[0], pair[1].entry.key)
+    )
     places: list[dict[str, tuple[float, Evidence]]] = []
     leaders: list[Evidence] = []
     for odds, item in weighed:

@@ -27,6 +27,7 @@ class Blocks:
     shifts: Points  # to where it fits best
     correlation: NDArray[np.float64]  # there, 0 to 1
     texture: NDArray[np.float64]  # 0 for a flat block, towards 1 for one with strong detail
+    other_texture: NDArray[np.float64]  # the same of the other picture, where the block fits best
 
 
 def in_blocks(size: Size, count: int) -> Size:
@@ -44,15 +45,15 @@ def detail(pixels: Pixels) -> Floats:
 def match_blocks(fixed: Floats, other: Floats) -> Blocks:
     """`other` is larger than `fixed` on every side, by as much as a block may slide."""
     rows = slide_blocks(fixed, other)
-    return Blocks(rows[:, :2].copy(), rows[:, 2:4].copy(), rows[:, 4], rows[:, 5])
+    return Blocks(rows[:, :2].copy(), rows[:, 2:4].copy(), rows[:, 4], rows[:, 5], rows[:, 6])
 
 
 @fast_kernel
 def slide_blocks(fixed: Floats, other: Floats) -> NDArray[np.float64]:
-    """The fields of `Blocks`, as six columns."""
+    """The fields of `Blocks`, as seven columns."""
     span = other.shape[0] - fixed.shape[0] + 1
     rows, columns = fixed.shape[0] // BLOCK, fixed.shape[1] // BLOCK
-    blocks = np.empty((rows * columns, 6))
+    blocks = np.empty((rows * columns, 7))
     scores = np.empty((span, span), np.float32)
     block = np.empty(BLOCK * BLOCK, np.float32)
     strip = np.empty((BLOCK + span) * BLOCK, np.float32)  # what lies under a block at one dx, for every dy
@@ -64,6 +65,7 @@ def slide_blocks(fixed: Floats, other: Floats) -> NDArray[np.float64]:
         for i in range(BLOCK * BLOCK):
             energy += block[i] * block[i]
         best_x = best_y = 0
+        best_power = np.float32(0)
         for dx in range(span):
             _copy_rows(other, top, left + dx, BLOCK + span - 1, strip)
             for dy in range(span):
@@ -73,8 +75,8 @@ def slide_blocks(fixed: Floats, other: Floats) -> NDArray[np.float64]:
                     product += block[i] * under[i]
                     power += under[i] * under[i]
                 scores[dy, dx] = product / np.sqrt((energy + floor) * (power + floor))
-                if scores[dy, dx] > scores[best_y, best_x]:
-                    best_x, best_y = dx, dy
+                if scores[dy, dx] >= scores[best_y, best_x]:
+                    best_x, best_y, best_power = dx, dy, power
         peak = scores[best_y, best_x]
         x, y = best_x - (span - 1) / 2, best_y - (span - 1) / 2
         if 0 < best_x < span - 1:
@@ -84,6 +86,7 @@ def slide_blocks(fixed: Floats, other: Floats) -> NDArray[np.float64]:
         blocks[index, 0], blocks[index, 1] = left + (BLOCK - 1) / 2, top + (BLOCK - 1) / 2
         blocks[index, 2], blocks[index, 3], blocks[index, 4] = x, y, max(peak, 0)
         blocks[index, 5] = energy / (energy + (TEXTURE * BLOCK) ** 2)
+        blocks[index, 6] = best_power / (best_power + (TEXTURE * BLOCK) ** 2)
     return blocks
 
 

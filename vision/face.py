@@ -12,15 +12,26 @@ from numpy.typing import NDArray
 
 from packshot.proto.errors import CatalogError
 from packshot.vision.blocks import BLOCK, Floats, detail, in_blocks, match_blocks
-from packshot.vision.geometry import Matrix, Points, is_plausible, refit, transform
+from packshot.vision.geometry import Matrix, Points, area, corners, is_plausible, refit, transform
 from packshot.vision.margin import foreground, is_backdrop
-from packshot.vision.resize import Pixels, Size, rescaling, resize, size_of
+from packshot.vision.resize import Pixels, Size, rescaling, resize
 from packshot.vision.scene import Scene
-from packshot.vision.tint import CELL, cell_chroma, colour_agreement, per_cell
+from packshot.vision.tint import CELL, cell_chroma, hue_agreement, per_cell
 
-FACE_BLOCKS = 64
+FACE_BLOCKS = (16, 32, 64)  # in a face: a small product in the photo has no detail for more
 REACHES = (5, 2)  # px that a block may slide: first to correct the pose, then for bent or boxy products
+IMAGINED_BLOCKS = 2  # that do not fit, so that a face with hardly any detail proves little
 _REDUCED = {4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2, 1: cv2.IMREAD_COLOR}
+
+
+@dataclass(frozen=True)
+class Template:
+    """A catalog picture made ready for the check, a whole number of blocks each way."""
+
+    size: Size
+    detail: Floats
+    chroma: Floats
+    inside: NDArray[np.uint8]  # (h, w): 1 on the product, 0 on the backdrop around it
 
 
 class Face:
@@ -28,38 +39,19 @@ class Face:
 
     def __init__(self, jpeg: bytes, size: Size) -> None:
         self._jpeg, self.size = jpeg, size
+        self._templates: dict[int, Template] = {}
 
-    @cached_property
-    def small(self) -> Pixels:
-        """At the size of the check."""
-        width, height = in_blocks(self.size, FACE_BLOCKS)
-        spare = min(self.size[0] / width, self.size[1] / height)
-        return resize(self._decode(next((by for by in (4, 2) if spare >= by), 1)), (width, height))
+    def template(self, blocks: int = FACE_BLOCKS[-1]) -> Template:
+        if blocks not in self._templates:
+            size = in_blocks(self.size, blocks)
+            spare = min(self.size[0] / size[0], self.size[1] / size[1])
+            pixels = resize(self._decode(next((by for by in (4, 2) if spare >= by), 1)), size)
+            self._templates[blocks] = Template(size, detail(pixels), cell_chroma(pixels), _inside(pixels))
+        return self._templates[blocks]
 
     @cached_property
     def whole(self) -> Scene:
         return Scene(self._decode(1), self.size)
-
-    @cached_property
-    def detail(self) -> Floats:
-        return detail(self.small)
-
-    @cached_property
-    def chroma(self) -> Floats:
-        return cell_chroma(self.small)
-
-    @cached_property
-    def inside(self) -> NDArray[np.uint8]:
-        """Like `small`: 1 within the convex hull of all that is not backdrop, so a white carton stays whole."""
-        pixels = self.small
-        backdrop = np.sort(pixels[[0, 0, -1, -1], [0, -1, 0, -1]], axis=0)[2].astype(np.float64)
-        if not is_backdrop(backdrop):
-            return np.ones(pixels.shape[:2], np.uint8)
-        inside = np.zeros(pixels.shape[:2], np.uint8)
-        shapes = cv2.findContours(foreground(pixels, backdrop), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-        if shapes:
-            cv2.fillConvexPoly(inside, cv2.convexHull(np.concatenate(shapes)), (1,))
-        return np.asarray(cv2.erode(inside, np.ones((CELL, CELL), np.uint8), anchor=(0, 0)), np.uint8)
 
     def _decode(self, reduced_by: int) -> Pixels:
         bgr = cv2.imdecode(np.frombuffer(self._jpeg, np.uint8), _REDUCED[reduced_by])
@@ -74,39 +66,71 @@ class FaceCheck:
 
     matrix: Matrix  # the corrected pose
     structure: float  # how well the detail correlates, over the face's visible blocks
+    peak: float  # the same for its best blocks, which a hand or a carton's side does not spoil
+    conflict: float  # the share that shows other detail, although all around it fits
     hue: float  # how well the hues agree, where both have colour
     visible: float  # the share of the face within the photo
-    extra: dict
 
 
 def check_face(scene: Scene, face: Face, matrix: Matrix) -> FaceCheck:
     """`matrix` takes the catalog picture's pixels to the scene's."""
-    size = size_of(face.small)
+    room = area(transform(matrix, corners(face.size))) / BLOCK**2
+    template = face.template(next((count for count in FACE_BLOCKS if count >= room), FACE_BLOCKS[-1]))
+    size = template.size
     pose = matrix @ rescaling(size, face.size)
     for reach in REACHES:
         warped = scene.warp(pose, size, reach)
-        blocks = match_blocks(face.detail, detail(warped))
+        blocks = match_blocks(template.detail, detail(warped))
         found = transform(pose, blocks.centres + blocks.shifts)
         seen = ((found >= 0) & (found < scene.size)).all(axis=1)
         weights = seen * blocks.texture
         trust = weights * np.square(np.maximum(blocks.correlation - 0.3, 0))
         pose = _corrected(pose, blocks.centres, found, trust, size)
 
-    cells = per_cell(face.inside, size) & per_cell(seen.reshape(size[1] // BLOCK, -1), size)
-    seen_chroma = cell_chroma(warped, blocks, reach).compress(cells, axis=1)
-    own = face.chroma.compress(cells, axis=1)
-    hue, weight, alike = colour_agreement(own, seen_chroma)
-    # The constants stand for a few imagined blocks and cells, so that a plain face proves little.
-    structure = float(weights @ blocks.correlation**2 / (weights.sum() + 2))
-    agreement = float((weight @ hue + 3) / (weight.sum() + 5))
-    c = blocks.correlation; o = (own**2).sum(0); o = o / (o + 0.04) + .02
-    extra = dict(c6=float(weights @ c**6 / (weights.sum() + 2)), c1=float(weights @ c / (weights.sum() + 2)), tex=float(weights.mean()), alike=float(o @ alike / (o.sum() + 1e-6)), wrong=float(weight @ (hue < .1) / (len(hue) + 1)))
-    return FaceCheck(pose @ rescaling(face.size, size), structure, agreement, float(seen.mean()), extra)
+    fit = (blocks.correlation * seen).reshape(size[1] // BLOCK, -1)
+    counted = weights.sum() + IMAGINED_BLOCKS
+    return FaceCheck(
+        matrix=pose @ rescaling(face.size, size),
+        structure=float(weights @ blocks.correlation**2 / counted),
+        peak=float(np.sort(weights * blocks.correlation)[-max(len(weights) // 6, 3) :].mean()),
+        conflict=float((weights * blocks.other_texture) @ _enclosed_misfit(fit) / counted),
+        hue=hue_agreement(template.chroma, cell_chroma(warped, blocks, reach), _colour_trust(template, fit)),
+        visible=float(seen.mean()),
+    )
 
 
-def _corrected(pose: Matrix, source: Points, target: Points, trust: NDArray[np.float64], size: Size) -> Matrix:
+def _enclosed_misfit(fit: NDArray[np.float64]) -> NDArray[np.float64]:
+    """How far each block falls short of the best on all four sides of it.
+
+    What hides a product reaches in from an edge. Another picture within the same frame does not.
+    """
+    best = np.maximum.accumulate
+    sides = best(fit, 0), best(fit, 1), best(fit[::-1], 0)[::-1], best(fit[:, ::-1], 1)[:, ::-1]
+    return np.asarray(np.square(np.minimum.reduce(sides) ** 3 - fit**3)).ravel()
+
+
+def _colour_trust(template: Template, fit: NDArray[np.float64]) -> Floats:
+    """For each cell: colour counts on the product, and the more the better its block fits."""
+    return per_cell(template.inside, template.size) * per_cell(fit**2, template.size)
+
+
+def _corrected(
+    pose: Matrix, source: Points, target: Points, trust: NDArray[np.float64], size: Size
+) -> Matrix:
     """Fit twice: the second time, blocks that slid their own way count less."""
     moved = refit(pose, source, target, trust, *size)
     misses = np.square(transform(np.linalg.inv(moved), target) - source).sum(axis=1)
     moved = refit(moved, source, target, trust / (1 + misses), *size)
     return moved if is_plausible(moved, *size) else pose
+
+
+def _inside(pixels: Pixels) -> NDArray[np.uint8]:
+    """The convex hull of all that is not backdrop, so that a white carton keeps its white."""
+    backdrop = np.sort(pixels[[0, 0, -1, -1], [0, -1, 0, -1]], axis=0)[2].astype(np.float64)
+    if not is_backdrop(backdrop):
+        return np.ones(pixels.shape[:2], np.uint8)
+    inside = np.zeros(pixels.shape[:2], np.uint8)
+    shapes = cv2.findContours(foreground(pixels, backdrop), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    if shapes:
+        cv2.fillConvexPoly(inside, cv2.convexHull(np.concatenate(shapes)), (1,))
+    return np.asarray(cv2.erode(inside, np.ones((CELL, CELL), np.uint8), anchor=(0, 0)), np.uint8)

@@ -1,8 +1,10 @@
 """Where a catalog picture lies in a photo, from the features that they share."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,6 +16,7 @@ Matrix = NDArray[np.float64]  # (3, 3), from the catalog picture's pixels to the
 Points = NDArray[np.float64]  # (n, 2)
 
 MAX_DISTANCE = 26  # bits; looser than the scan, since geometry removes the chance matches
+QUALITY_SIGMA = 22  # bits at which a match counts 1 / e
 SEEDS = 48  # the closest matches each propose a pose
 GROWN = 3  # the best supported poses are refined
 # How far a feature may be from where a pose puts it, in each round of refining: a share of the picture's side.
@@ -30,16 +33,26 @@ class Pose:
     inliers: float  # places that agree with the pose, each counted by the quality of its match
 
 
-def locate(photo: CodedFeatures, picture: CodedFeatures, size: Size) -> Pose | None:
-    """The pose that most matches agree with. `size` is the catalog picture's."""
+def locate(photo: CodedFeatures, picture: CodedFeatures, size: Size) -> Iterator[Pose]:
+    """The pose that most matches agree with, then the best outside that one, and so on.
+
+    `size` is the catalog picture's.
+    """
     pairs = match_codes(photo.words, photo.codes, picture.words[:, 0].copy(), picture.codes[:, 0].copy())
-    if len(pairs) < 2:
-        return None
     pairs = pairs[np.argsort(pairs[:, 2], kind="stable")]
     source = picture.keypoints[pairs[:, 1]].astype(np.float64)
     target = photo.keypoints[pairs[:, 0]].astype(np.float64)
-    matrix, inliers = best_pose(source, target, np.exp(-np.square(pairs[:, 2] / 22)), *size)
-    return Pose(matrix, inliers) if inliers > 0 else None
+    quality = np.exp(-np.square(pairs[:, 2] / QUALITY_SIGMA))
+    while len(source) >= 2:
+        matrix, inliers = best_pose(source, target, quality, *size)
+        if inliers == 0:
+            return
+        yield Pose(matrix, inliers)
+        within = transform(np.linalg.inv(matrix), target[:, :2]) / size
+        outside = (np.abs(within - 0.5) > 0.5).any(axis=1)
+        if outside.all():
+            return
+        source, target, quality = source[outside], target[outside], quality[outside]
 
 
 def transform(matrix: Matrix, points: Points) -> Points:
@@ -50,6 +63,16 @@ def transform(matrix: Matrix, points: Points) -> Points:
 def corners(size: Size) -> Points:
     """A picture's outer corners, clockwise from the top left."""
     return np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * np.array(size, np.float64) - 0.5
+
+
+def area(outline: Points) -> float:
+    return float(cv2.contourArea(outline.astype(np.float32)))
+
+
+def overlap(first: Points, second: Points) -> float:
+    """How much of the smaller outline lies within the other, 0 to 1."""
+    shared, _ = cv2.intersectConvexConvex(first.astype(np.float32), second.astype(np.float32))
+    return float(shared) / max(min(area(first), area(second)), 1e-9)
 
 
 @kernel
@@ -83,14 +106,20 @@ def match_codes(
 
 @kernel
 def best_pose(
-    source: NDArray[np.float64], target: NDArray[np.float64], quality: NDArray[np.float64], width: int, height: int
+    source: NDArray[np.float64],
+    target: NDArray[np.float64],
+    quality: NDArray[np.float64],
+    width: int,
+    height: int,
 ) -> tuple[Matrix, float]:
     """From matched keypoints (n, 4), best match first: a homography and its inliers, or zero inliers."""
     side = max(width, height)
     support = np.zeros(min(len(source), SEEDS))
     weights = np.empty(len(source))
     for seed in range(len(support)):
-        support[seed] = _agree(_similarity(source[seed], target[seed]), source, target, quality, seed, 0.03 * side, weights)
+        support[seed] = _agree(
+            _similarity(source[seed], target[seed]), source, target, quality, seed, 0.03 * side, weights
+        )
     best, most = np.zeros((3, 3)), 0.0
     for _ in range(GROWN):
         seed = 0
@@ -194,7 +223,9 @@ def refit(
             down = (0.0, 0.0, 0.0, x, y, 1.0, -v * x, -v * y, v - y)
             for row in range(8):
                 for column in range(9):
-                    system[row, column] += weights[i] * (across[row] * across[column] + down[row] * down[column])
+                    system[row, column] += weights[i] * (
+                        across[row] * across[column] + down[row] * down[column]
+                    )
     for row in range(8):
         system[row, row] += STIFFNESS[row]
     _eliminate(system)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from packshot.vision.blocks import BLOCK, Blocks, Floats
 from packshot.vision.jit import fast_kernel
-from packshot.vision.resize import Pixels
+from packshot.vision.resize import Pixels, Size
 
 CELL = 4  # px that are averaged into one colour
 DARK = 30  # levels added before the logarithm, so that the noise in black has no hue
@@ -16,6 +16,8 @@ MOST_CAST = 0.35  # chroma that a lamp can add; a warm bulb without white balanc
 SATURATIONS = (0.5, 1.5)  # how far a camera can dull or strengthen colours
 GREY = 0.15  # chroma at which a cell's hue counts half
 HUE_SHARPNESS = 16  # agreement halves at 17 degrees of hue
+IMAGINED_CELLS = 2  # that agree so-so, and outweigh a few stray ones
+CHROMA_NOISE, CHROMA_SPREAD = 0.1, 0.4  # how far one colour strays in photos: fixed, and as a share of itself
 
 
 def cell_chroma(pixels: Pixels, blocks: Blocks | None = None, margin: int = 0) -> Floats:
@@ -32,10 +34,10 @@ def cell_chroma(pixels: Pixels, blocks: Blocks | None = None, margin: int = 0) -
     return np.stack([(red - green) / math.sqrt(2), (red + green - 2 * blue) / math.sqrt(6)])
 
 
-def per_cell(values: NDArray[np.generic], size: tuple[int, int]) -> NDArray[np.bool_]:
-    """A mask of pixels or of blocks, (rows, columns), as one flag for each cell of a picture of `size`."""
+def per_cell(values: NDArray[np.generic], size: Size) -> Floats:
+    """Values of pixels or of blocks, (rows, columns), as one for each cell of a picture of `size`."""
     cells = size[0] // CELL, size[1] // CELL
-    return np.asarray(cv2.resize(values.astype(np.uint8), cells, interpolation=cv2.INTER_NEAREST)).ravel() > 0
+    return np.asarray(cv2.resize(values.astype(np.float32), cells, interpolation=cv2.INTER_NEAREST)).ravel()
 
 
 @fast_kernel
@@ -55,7 +57,7 @@ def _cell_means(pixels: Pixels, offsets: NDArray[np.int64], rows: int, columns: 
 
 
 @fast_kernel
-def fit_light(own: Floats, seen: Floats) -> tuple[float, float, float]:
+def fit_light(own: Floats, seen: Floats, trust: Floats) -> tuple[float, float, float]:
     """Saturation and cast (two axes) such that seen = saturation * own + cast in most cells."""
     saturation, red, yellow = 1.0, 0.0, 0.0
     for strictness in (0.0, 50.0, 100.0):  # cells that do not fit count ever less
@@ -64,7 +66,7 @@ def fit_light(own: Floats, seen: Floats) -> tuple[float, float, float]:
         for i in range(own.shape[1]):
             miss = (seen[0, i] - saturation * own[0, i] - red) ** 2
             miss += (seen[1, i] - saturation * own[1, i] - yellow) ** 2
-            weight = 1 / (1 + strictness * miss)
+            weight = trust[i] / (1 + strictness * miss)
             total += weight
             own_red, own_yellow = own_red + weight * own[0, i], own_yellow + weight * own[1, i]
             seen_red, seen_yellow = seen_red + weight * seen[0, i], seen_yellow + weight * seen[1, i]
@@ -79,12 +81,26 @@ def fit_light(own: Floats, seen: Floats) -> tuple[float, float, float]:
     return saturation, red, yellow
 
 
-def colour_agreement(own: Floats, seen: Floats) -> tuple[Floats, Floats, Floats]:
-    """For each cell: how alike the hues are, how much they count, and how alike the whole chroma is."""
-    saturation, *cast = fit_light(own, seen)
-    own, seen = own * np.float32(saturation), seen - np.array(cast, np.float32)[:, None]
-    own_power, seen_power, together = (np.einsum("ci,ci->i", *pair) for pair in ((own, own), (seen, seen), (own, seen)))
-    hue = np.exp(HUE_SHARPNESS * (together / np.sqrt(own_power * seen_power + 1e-9) - 1))
-    weight = own_power / (own_power + GREY**2) * seen_power / (seen_power + GREY**2)
-    apart = own_power + seen_power - 2 * together
-    return hue, weight, np.exp(-apart / (0.1**2 + 0.4**2 * np.maximum(own_power, seen_power)))
+def hue_agreement(own: Floats, seen: Floats, trust: Floats) -> float:
+    """0 to 1, over the cells where both have colour. Two grey pictures come out in between."""
+    own, seen = _in_one_light(own, seen, trust)
+    own_power, seen_power = _dot(own, own), _dot(seen, seen)
+    alike = np.exp(HUE_SHARPNESS * (_dot(own, seen) / np.sqrt(own_power * seen_power + 1e-9) - 1))
+    weight = trust * own_power / (own_power + GREY**2) * seen_power / (seen_power + GREY**2)
+    return float((weight @ alike + 0.6 * IMAGINED_CELLS) / (weight.sum() + IMAGINED_CELLS))
+
+
+def chroma_agreement(own: Floats, seen: Floats, trust: Floats) -> Floats:
+    """0 to 1 for each cell, times its trust. Unlike hue, this tells a colour from white or black."""
+    own, seen = _in_one_light(own, seen, trust)
+    tolerance = CHROMA_NOISE**2 + CHROMA_SPREAD**2 * np.maximum(_dot(own, own), _dot(seen, seen))
+    return np.asarray(trust * np.exp(-_dot(own - seen, own - seen) / tolerance), np.float32)
+
+
+def _in_one_light(own: Floats, seen: Floats, trust: Floats) -> tuple[Floats, Floats]:
+    saturation, *cast = fit_light(own, seen, trust)
+    return own * np.float32(saturation), seen - np.array(cast, np.float32)[:, None]
+
+
+def _dot(first: Floats, second: Floats) -> Floats:
+    return np.asarray(first[0] * second[0] + first[1] * second[1])

@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from packshot.vision.blocks import BLOCK, detail, in_blocks, match_blocks
 from packshot.vision.face import FACE_BLOCKS, Face
-from packshot.vision.geometry import Matrix, corners, transform
+from packshot.vision.geometry import Matrix, area, corners, transform
 from packshot.vision.resize import rescaling
 from packshot.vision.scene import Scene
-from packshot.vision.tint import cell_chroma, colour_agreement, per_cell
+from packshot.vision.tint import cell_chroma, chroma_agreement, per_cell
 
 MOST_BLOCKS = 500  # fine enough to read a year on a label
 REACH = 3  # px that a block may slide
@@ -24,35 +23,40 @@ LEAST = 0.05  # of one block, or of one per cent of the face: a smaller deficit 
 
 @dataclass(frozen=True)
 class Shortfall:
-    """How much of the photo another variant explains better. Zero for one that is best everywhere."""
+    """How much of the photo other variants explain better, as a log ratio to the one with the least."""
 
-    structure: float = 0  # in blocks
-    colour: float = 0  # in per cent of the face
+    structure: float = 0
+    colour: float = 0
 
 
 def compare_variants(scene: Scene, variants: Sequence[tuple[Face, Matrix]]) -> list[Shortfall]:
     """For pictures that were all located at one place. What they share, or the photo hides, cancels out."""
     face, matrix = variants[0]
-    area = cv2.contourArea(transform(matrix, corners(face.size)).astype(np.float32))
-    finest = min(area, *(other.size[0] * other.size[1] for other, _ in variants)) / BLOCK**2
-    size = in_blocks(face.size, int(min(max(finest, FACE_BLOCKS), MOST_BLOCKS)))
+    finest = (
+        min(
+            area(transform(matrix, corners(face.size))),
+            *(other.size[0] * other.size[1] for other, _ in variants),
+        )
+        / BLOCK**2
+    )
+    size = in_blocks(face.size, int(min(max(finest, FACE_BLOCKS[0]), MOST_BLOCKS)))
     to_scene = matrix @ rescaling(size, face.size)
     photo = scene.warp(to_scene, size)
-    cells = per_cell(face.inside, size)
-    photo_detail, photo_chroma = detail(photo), cell_chroma(photo).compress(cells, axis=1)
+    cells = per_cell(face.template().inside, size)
+    photo_detail, photo_chroma = detail(photo), cell_chroma(photo)
     structure, colour = [], []
     for other, pose in variants:
         pixels = other.whole.warp(np.linalg.inv(pose) @ to_scene, size, REACH)
         blocks = match_blocks(photo_detail, detail(pixels))
         structure.append(blocks.texture * blocks.correlation**3)
-        colour.append(colour_agreement(cell_chroma(pixels, blocks, REACH).compress(cells, axis=1), photo_chroma)[2])
+        colour.append(chroma_agreement(cell_chroma(pixels, blocks, REACH), photo_chroma, cells))
     by_structure = _behind(np.array(structure), STRUCTURE_NOISE, 1)
-    by_colour = _behind(np.array(colour), COLOUR_NOISE, 100 / max(cells.sum(), 1))
+    by_colour = _behind(np.array(colour), COLOUR_NOISE, 100 / max(float(cells.sum()), 1))
     return [Shortfall(*pair) for pair in zip(by_structure, by_colour, strict=True)]
 
 
 def _behind(agreement: NDArray[np.float64], noise: float, unit: float) -> list[float]:
-    """For each row of (variants, places): its squared deficits against each place's best, summed."""
+    """For each row of (variants, places): its squared deficits against each place's best."""
     deficits = np.maximum(agreement.max(axis=0) - agreement - noise, 0)
     totals = np.log(unit * np.square(deficits).sum(axis=1) + LEAST)
     return [float(total) for total in totals - totals.min()]
