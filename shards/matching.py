@@ -114,7 +114,7 @@ def _near_codes(address: int, left: int, code: np.uint64, max_distance: int) -> 
     """A mask of the near ones among the next BLOCK codes, or among the `left` that remain."""
     if left >= BLOCK:
         return near_64(address, code, max_distance)
-    near = 0
-    for first in range(0, left, 8):
-        near |= near_8(address + 8 * first, code, max_distance) << first
+    near, last = 0, (left - 1) & ~7
+    for first in range(0, BLOCK, 8):  # repeating the last eight costs less than a mispredicted branch
+        near |= near_8(address + 8 * min(first, last), code, max_distance) << first
     return near & ((1 << left) - 1)
