@@ -36,7 +36,7 @@ from packshot.shards.snapshot import Snapshot
 
 SIZES = (10_000, 30_000, 100_000, 300_000, 1_000_000)  # after the real catalog
 COMPARED_SIZES = (100_000, 1_000_000)  # with faiss, and with ingestion into an empty catalog
-ROUNDS = 3
+ROUNDS = 3  # a search or a scan counts with its best time, which leaves out the machine's other work
 WRITES = 40
 INGESTED = 500
 
@@ -63,7 +63,8 @@ def measure_search(client: Client, photos: Sequence[Path]) -> tuple[Figures, lis
         for photo in photos:
             client.search(photo)
     scans = [call.args[1] for call in scan.call_args_list]
-    return summary(milliseconds(client.search, photos)) | {"scans_each": len(scans) / len(photos)}, scans
+    times = np.min([milliseconds(client.search, photos) for _ in range(ROUNDS)], axis=0)
+    return summary(times) | {"scans_each": len(scans) / len(photos)}, scans
 
 
 def count_work(snapshot: Snapshot, scans: Sequence[ScanQuery], words: int) -> tuple[list[int], list[int]]:
@@ -83,7 +84,7 @@ def count_work(snapshot: Snapshot, scans: Sequence[ScanQuery], words: int) -> tu
 
 
 def measure_scan(shard: LocalShard, scans: Sequence[ScanQuery], with_faiss: bool) -> Figures:
-    """Each side runs through all the queries in turn, and keeps each query's best time of the rounds."""
+    """Each side runs through all the queries in turn, so that no query finds its lists in a cache."""
     with shard.snapshot() as snapshot:
         postings, matches = count_work(snapshot, scans, shard.words)
         peer = FaissPeer(snapshot, shard.words) if with_faiss else None
