@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint
 PACKAGES := client cluster proto shards vision
 PROTOC := $(BIN)/python -P -m grpc_tools.protoc -Ipackshot/proto=proto
 
-.PHONY: demo test test-ray-up lint proto lock
+.PHONY: demo test test-ray-up lint proto deployment lock
 
 demo: .venv/.installed
 	$(BIN)/packshot demo --out build/demo.jpg
@@ -37,6 +37,15 @@ proto: build/proto
 build/proto: $(wildcard proto/v1/*.proto) .venv/.installed-dev
 	rm -rf $@ && mkdir -p $@
 	$(PROTOC) --python_out=$@ --pyi_out=$@ proto/v1/*.proto || { rm -rf $@; exit 1; }
+
+# What the files in ops/ray/ copy to the machines. Secrets are made once, and then kept.
+deployment: $(addprefix secrets/,ray-token search-key write-key) | $(BIN)/pip
+	rm -rf build/release build/lib
+	$(BIN)/python -m pip wheel --disable-pip-version-check --quiet --no-deps --wheel-dir build/release .
+	cp requirements.lock ops/ray/environment.sh build/release
+
+secrets/%: | $(BIN)/pip
+	umask 077 && mkdir -p secrets && $(BIN)/python -I -c 'import secrets; print(secrets.token_hex(32), end="")' > $@
 
 # Keeps the pinned versions where it can; `make lock ARGS=--upgrade` takes the newest.
 lock: | $(BIN)/pip

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import logging
+import os
 import sys
 import warnings
 from collections.abc import Callable
@@ -17,6 +18,7 @@ from packshot.client.images import naming, read_image
 from packshot.client.options import PATH, catalog_options, shop_options
 from packshot.client.output import count, list_failures, printable, say
 from packshot.client.server_commands import backup, cluster, restore, serve
+from packshot.client.train_command import train
 from packshot.proto.errors import ImageError, PackshotError
 from packshot.proto.requests import CatalogOptions, Kernel, Method, SearchOptions
 from packshot.proto.results import Candidate, SearchResult
@@ -29,6 +31,7 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         """Expected errors become one line and exit status 1."""
         warnings.filterwarnings("ignore", module="PIL")  # about metadata that viewers ignore too
+        os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # our errors say what its log would
         notices = _Notices()
         logging.getLogger("packshot").addHandler(notices)
         try:
@@ -54,7 +57,7 @@ def main() -> None:
     """Find a catalog's product in a cluttered phone photo."""
 
 
-for _command in (evaluate, serve, cluster, backup, restore):
+for _command in (evaluate, train, serve, cluster, backup, restore):
     main.add_command(_command)
 
 

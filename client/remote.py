@@ -43,7 +43,7 @@ class _Server:
         if not found or not 0 < int(found[2] or DEFAULT_PORT) < 1 << 16:
             raise InvalidArgumentError(f"an address is HOST:PORT, such as localhost:7400, not {address!r}")
         self.address = f"{found[1]}:{found[2] or DEFAULT_PORT}"
-        self.channel = open_channel(self.address, trust, MAX_PUBLIC_MESSAGE)
+        self.channel: Any = open_channel(self.address, trust, MAX_PUBLIC_MESSAGE)
         self.stubs: dict[str, Any] = {
             name: self.channel.unary_unary(method.path) for name, method in public.METHODS.items()
         }

@@ -43,8 +43,8 @@ class BackupHeader:
     values: dict[str, bytes]
 
 
-_HEADER = Packer(BackupHeader, shard_pb2.BackupHeader.DESCRIPTOR)
-PUT = Packer(Put, shard_pb2.Put.DESCRIPTOR)
+_HEADER = Packer(BackupHeader, shard_pb2.BackupHeader)
+PUT = Packer(Put, shard_pb2.Put)
 
 
 def catalog_values(shard: Contents) -> dict[str, bytes]:

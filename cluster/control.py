@@ -136,6 +136,7 @@ def repair(
         lost = [r for r in found if ((r.shard, r.replica) == only if only else r.state in _LOST)]
         if only and not lost:
             raise InvalidArgumentError(f"there is no shard {only[0]} replica {only[1]}")
+        machines = cluster.answering(cluster.storage_machines()) if lost else []
         hopeless = []
         for each in lost:
             place, index = each.shard, each.replica
@@ -143,13 +144,12 @@ def repair(
             if not twins:
                 hopeless.append(place)
                 continue
-            machines = cluster.storage_machines()
             machine = (
                 each.machine if each.machine in machines else layout.free_machine(place, index, machines)
             )
             setup = cluster.setup_from(place, twins[0].replica)
             layout = layout.reseated(place, index, machine)
-            cluster.save(layout)
+            cluster.save(layout, machines)
             cluster.kill_replica(place, index)
             if kept := cluster.run_on(machine, set_aside, folder, place, index):
                 say(f"Its old files are now in {kept} on {machine}; delete them when all is well")
@@ -222,7 +222,7 @@ def _place(
         _log.warning("All replicas are on this machine: they outlive a process, but not the disk.")
     if values:
         write_whole(_unfounded(folder), pack(values))
-    cluster.save(layout)
+    cluster.save(layout, machines)
     if values:
         for place, seats in enumerate(layout.seats):
             if ray_address is None:

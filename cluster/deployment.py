@@ -3,7 +3,7 @@
 import hashlib
 import ipaddress
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +22,7 @@ from packshot.proto.errors import ClusterError, PackshotError
 Result = TypeVar("Result")
 
 REPORT_SECONDS = 3  # an actor that takes longer counts as down
+PROBE_SECONDS = 20
 TASK_SECONDS = 300
 COORDINATOR_CALLS = 64  # from Ray: each running ingestion holds one
 
@@ -57,6 +58,15 @@ class Deployment:
         labelled = any(machine.labelled for machine in machines)
         return [machine.name for machine in machines if machine.labelled == labelled]
 
+    def answering(self, machines: Sequence[str]) -> list[str]:
+        """Ray takes a minute or more to declare a machine dead that has merely fallen silent."""
+        probe: Any = ray.remote(_nothing)
+        asked = {probe.options(num_cpus=0, **_pinned(machine)).remote(): machine for machine in machines}
+        answered, silent = ray.wait(list(asked), num_returns=len(asked), timeout=PROBE_SECONDS)
+        for task in silent:
+            ray.cancel(task)
+        return [asked[task] for task in answered]
+
     def run_on(self, machine: str, function: Callable[..., Result], *arguments: Any) -> Result:
         task: Any = ray.remote(function).options(num_cpus=0, **_pinned(machine))
         try:
@@ -70,12 +80,12 @@ class Deployment:
             raise ClusterError(f"the machine {machine} does not answer: {error}") from error
         return result
 
-    def save(self, layout: Layout) -> None:
+    def save(self, layout: Layout, alive: Sequence[str]) -> None:
         """Here, and on every machine of the layout that is alive, in case this one is lost."""
         write_layout(self.folder, layout)
         if layout.ray_address is not None:
             holders = {seat.machine for _, _, seat in layout.each_seat()}
-            for machine in holders.intersection(self.storage_machines()):
+            for machine in holders.intersection(alive):
                 self.run_on(machine, write_layout, self.folder, layout)
 
     def start_replica(self, setup: Setup, layout: Layout, place: int, index: int) -> None:
@@ -159,6 +169,10 @@ class Deployment:
             **_pinned(machine),
             **options,
         )
+
+
+def _nothing() -> None:
+    pass
 
 
 def _replica_name(place: int, index: int) -> str:

@@ -144,7 +144,7 @@ def _keep(folder: Path) -> None:
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     try:
-        context = ray.init(
+        ray.init(
             address="local",
             include_dashboard=False,
             labels={MACHINE_LABEL: LOCAL},
@@ -152,7 +152,7 @@ def _keep(folder: Path) -> None:
             log_to_driver=False,
             _temp_dir=scratch,
         )
-        announce(context.address_info["gcs_address"])
+        announce(ray.get_runtime_context().gcs_address)
         while (home / "lock").exists():  # a deleted folder could never be stopped otherwise
             time.sleep(2)
     except Exception:

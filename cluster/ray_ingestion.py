@@ -91,8 +91,9 @@ class RayPreparer:
         context.enable_progress_bars = False
         context.target_max_block_size = BLOCK_BYTES // 2
         cpus = max(int(ray.cluster_resources().get("CPU", 1)), 1)
+        seed: Any = ray.data.from_arrow(pa.table({"job": [name]}))
         return (
-            ray.data.from_arrow(pa.table({"job": [name]}))
+            seed
             # Never repeated, since what it has pulled is gone: the caller uploads that again.
             .map_batches(
                 _pull,
@@ -101,8 +102,7 @@ class RayPreparer:
                 batch_format="pyarrow",
                 num_cpus=0,
                 max_retries=0,
-            )
-            .map_batches(
+            ).map_batches(
                 _Worker,
                 fn_constructor_args=[ray.put(dict(values))],
                 batch_size=None,

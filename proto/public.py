@@ -33,8 +33,8 @@ INGEST, BACKUP, RESTORE = (
     path_of(_CATALOG.methods_by_name[name]) for name in ("Ingest", "Backup", "Restore")
 )
 
-UPLOAD = Packer(Upload, catalog_pb2.Upload.DESCRIPTOR)
-COMMITTED = Packer(Committed, catalog_pb2.Committed.DESCRIPTOR)
-ROW_FAILURE = Packer(RowFailure, catalog_pb2.RowFailure.DESCRIPTOR)
-FILE_PART = Packer(FilePart, catalog_pb2.FilePart.DESCRIPTOR)
-STATS = Packer(CatalogStats, catalog_pb2.CatalogStats.DESCRIPTOR)
+UPLOAD = Packer(Upload, catalog_pb2.Upload)
+COMMITTED = Packer(Committed, catalog_pb2.Committed)
+ROW_FAILURE = Packer(RowFailure, catalog_pb2.RowFailure)
+FILE_PART = Packer(FilePart, catalog_pb2.FilePart)
+STATS = Packer(CatalogStats, catalog_pb2.CatalogStats)

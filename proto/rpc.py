@@ -104,7 +104,8 @@ def status_of(error: errors.PackshotError) -> tuple[grpc.StatusCode, str]:
 def error_of(failure: grpc.RpcError, address: str) -> errors.PackshotError:
     """The error that the server raised, or one that says what kept it from answering."""
     code, details = failure.code(), failure.details() or ""
-    name = next((value for key, value in failure.trailing_metadata() or () if key == ERROR_TRAILER), None)  # type: ignore[attr-defined]
+    trailers: Any = failure.trailing_metadata()
+    name = dict(trailers or ()).get(ERROR_TRAILER)
     for kind in _CODES:
         if kind.__name__ == name:
             return kind(details)

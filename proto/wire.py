@@ -70,7 +70,8 @@ class Fields:
 class Packer(Generic[Value]):
     """One dataclass as one message."""
 
-    def __init__(self, kind: type[Value], message: Descriptor) -> None:
+    def __init__(self, kind: type[Value], message_class: Any) -> None:
+        message = message_class.DESCRIPTOR
         self._kind = kind
         self._names = list(hints := _dataclass_hints(kind, message))
         self._fields = Fields(hints, message)

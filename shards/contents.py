@@ -33,8 +33,8 @@ class Contents(Protocol):
     def product_digests(self, after: str) -> list[Digest]:
         """The next page, in the order of the ids. It is empty at the end."""
 
-    def products(self, product_ids: Sequence[str]) -> list[Put]:
-        """The first few of these products, each whole, as the write that stores it. See `each_batch`."""
+    def products(self, product_ids: Sequence[str]) -> list[Put | None]:
+        """The first few of these products, each whole, as the write that stores it. None if it has gone."""
 
 
 class LocalContents:
@@ -62,12 +62,12 @@ class LocalContents:
             if product
         ]
 
-    def products(self, product_ids: Sequence[str]) -> list[Put]:
-        puts: list[Put] = []
+    def products(self, product_ids: Sequence[str]) -> list[Put | None]:
+        puts: list[Put | None] = []
         images = 0
         for product_id in product_ids:
-            puts.append(self._whole(product_id))
-            images += len(puts[-1].images)
+            puts.append(put := self._whole(product_id))
+            images += len(put.images) if put else 0
             if images >= BATCH_IMAGES:
                 break
         return puts
@@ -76,14 +76,13 @@ class LocalContents:
         self._shard.close()
         release_store(self._store)
 
-    def _whole(self, product_id: str) -> Put:
-        """Without images if it has gone."""
+    def _whole(self, product_id: str) -> Put | None:
         while product := self._shard.get(product_id):
             stored = self._shard.fetch([(product_id, image.image_id) for image in product.images])
             records = [each.record for each in stored if each and each.metadata == product.metadata]
             if len(records) == len(stored):  # or it changed between the two reads
                 return Put(product_id, records, product.metadata, replace_product=True)
-        return Put(product_id, [], {}, replace_product=True)
+        return None
 
 
 def each_digest(contents: Contents) -> Iterator[Digest]:
@@ -99,7 +98,7 @@ def each_batch(contents: Contents, product_ids: Sequence[str]) -> Iterator[list[
     while done < len(product_ids):
         puts = contents.products(product_ids[done : done + BATCH_IMAGES])
         done += len(puts)
-        yield [put for put in puts if put.images]
+        yield [put for put in puts if put]
 
 
 def copy_products(source: Contents, own: Contents, shard: LocalShard) -> None:

@@ -1,6 +1,7 @@
 """The way to one replica, wherever it runs now, and the methods that it answers."""
 
 import threading
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
@@ -69,7 +70,8 @@ class Link:
     def __init__(self, place: int, index: int, directory: Directory, credentials: Credentials) -> None:
         self.place, self.index = place, index
         self._directory = directory
-        self._trust = credentials.certificate and Trust(credentials.certificate.chain, CERTIFICATE_NAME)
+        certificate = credentials.certificate
+        self._trust = Trust(certificate.chain, CERTIFICATE_NAME) if certificate else None
         self._headers = (key_header(credentials.secret), (PLACE_HEADER, str(place)))
         self._lock = threading.Lock()
         self._address = ""
@@ -82,14 +84,20 @@ class Link:
         return method.result_of(self.send(method, method.request.dump(arguments), timeout))[0]
 
     def send(self, method: Method, request: bytes, timeout: float) -> bytes:
+        started = time.monotonic()
+        stub, address = self._stub(method), self._address
         try:
-            response: bytes = self._stub(method)(request, timeout, self._headers)
+            response: bytes = stub(request, timeout, self._headers)
         except grpc.RpcError as failure:
-            raise self.error(failure) from None
+            error = self.error(failure)
+            if type(error) is UnavailableError and self._locate() != address:
+                return self.send(method, request, timeout - (time.monotonic() - started))
+            raise error from None
         return response
 
     def start(self, method: Method, request: bytes, timeout: float) -> "grpc.Future[bytes]":
         """`send` without waiting. Hand the future's exception to `error`."""
+        self._locate()  # this is for when something has gone wrong
         future: grpc.Future[bytes] = self._stub(method).future(request, timeout, self._headers)
         return future
 
@@ -109,9 +117,9 @@ class Link:
             self._locate()
         return self._stubs[method.path]
 
-    def _locate(self) -> None:
+    def _locate(self) -> str:
         address = self._directory(self.place, self.index)
-        if address is None:
+        if not address:
             raise UnavailableError("it has not started")
         with self._lock:
             if address != self._address:  # the old channel closes when its last call lets go of it
@@ -119,3 +127,4 @@ class Link:
                 self._stubs = {each.path: channel.unary_unary(each.path) for each in METHODS.values()}
                 self._address = address
             self._doubted = False
+        return address

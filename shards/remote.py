@@ -2,6 +2,7 @@
 
 import functools
 import queue
+import statistics
 import threading
 import time
 from collections import OrderedDict
@@ -37,7 +38,7 @@ class RemoteShard:
         self.place = place
         self._links = [Link(place, index, directory, credentials) for index in range(replicas)]
         self._shunned_until = [0.0] * replicas
-        self._usual: dict[str, float] = {}  # seconds, by method
+        self._recent: dict[str, list[float]] = {}  # by method: the seconds that its last few calls took
         self._cache = _ImageCache(cache_bytes)
 
     def write(self, writes: Sequence[Write]) -> list[bool]:
@@ -86,7 +87,8 @@ class RemoteShard:
         started = time.monotonic()
         allowed = current_call().remaining() * RESERVE
         first = self._favourite(started)
-        usual = self._usual.get(method.path, 0.0)
+        recent = self._recent.get(method.path, [0.0] * 5)
+        usual = statistics.median_low(recent)
         patience = min(max(PATIENCE, TIMES_USUAL * usual), allowed / 2) if len(self._links) > 1 else allowed
         try:
             response = first.send(method, request, patience)
@@ -97,7 +99,7 @@ class RemoteShard:
             allowed -= time.monotonic() - started
             started = time.monotonic()
             response = self._race(method, request, allowed)
-        self._usual[method.path] = max(time.monotonic() - started, 0.9 * usual)
+        self._recent[method.path] = [*recent[1:], time.monotonic() - started]
         return response
 
     def _favourite(self, now: float) -> Link:

@@ -1,21 +1,6 @@
 import pytest
 
-from packshot.client.synthetic import encode, packshot, photo_of
-
-
-@pytest.fixture(scope="session")
-def products(tmp_path_factory):
-    """A folder with the packshots of seeds 0 to 7, as sku-0.jpg and so on."""
-    folder = tmp_path_factory.mktemp("products")
-    for seed in range(8):
-        (folder / f"sku-{seed}.jpg").write_bytes(encode(packshot(seed)))
-    return folder
-
-
-@pytest.fixture(scope="session")
-def shots():
-    """A photo of each of those products."""
-    return [photo_of(packshot(seed), seed) for seed in range(8)]
+from packshot.client.synthetic import encode, packshot
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,95 @@
+"""What a search costs through a local cluster, beside the same search embedded, in one run.
+
+    python ops/benchmarks/cluster_latency.py ../shared/data/covers [--model none] [--replicas 2]
+
+The two take turns, so that a busy moment of the machine falls on both, and must give the same answers.
+With replicas, it then freezes and kills one while searches go on, and reports the slowest.
+"""
+
+import json
+import os
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from packshot.client import Candidate, Client
+from packshot.client.manifest import read_manifest
+
+TURN = 22  # photos in a row for one of the two
+FAILURE_SECONDS = 8
+
+
+def cluster(command: str, folder: Path, *options: object) -> Any:
+    arguments = [Path(sys.executable).with_name("packshot"), "cluster", command, "--data", folder, *options]
+    output = subprocess.run(list(map(str, arguments)), check=True, stdout=subprocess.PIPE).stdout
+    return json.loads(output) if "--json" in options else None
+
+
+def timed(shop: Client, photo: bytes) -> tuple[float, list[Candidate]]:
+    started = time.perf_counter()
+    candidates = shop.search(photo).candidates
+    return 1000 * (time.perf_counter() - started), candidates
+
+
+def compare(name: str, embedded: Client, remote: Client, photos: Sequence[bytes]) -> None:
+    here: list[tuple[float, list[Candidate]]] = []
+    there: list[tuple[float, list[Candidate]]] = []
+    for first in range(0, len(photos), TURN):
+        here += [timed(embedded, photo) for photo in photos[first : first + TURN]]
+        there += [timed(remote, photo) for photo in photos[first : first + TURN]]
+    same = sum(one[1] == other[1] for one, other in zip(here, there, strict=True))
+    alone, clustered = (statistics.median(ms for ms, _ in each) for each in (here, there))
+    print(
+        f"{name}: median {alone:.2f} ms embedded, {clustered:.2f} ms clustered, ratio {clustered / alone:.2f}; "
+        f"{same} of {len(photos)} rankings identical"
+    )
+
+
+def disturb(name: str, remote: Client, photo: bytes, pid: int, number: int) -> None:
+    os.kill(pid, number)
+    times, end = [], time.monotonic() + FAILURE_SECONDS
+    while time.monotonic() < end:
+        times.append(timed(remote, photo)[0])
+    print(
+        f"{name}: {len(times)} searches, median {statistics.median(times):.1f} ms, slowest {max(times):.0f} ms"
+    )
+
+
+@click.command()
+@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--shards", default=2)
+@click.option("--replicas", default=1)
+@click.option("--model", help="The default is that of a new catalog.")
+def main(data: Path, shards: int, replicas: int, model: str | None) -> None:
+    rows = read_manifest(data / "queries.csv", allow_empty_id=True)
+    photos = [Path(image).read_bytes() for image in dict.fromkeys(row.image for row in rows)]
+    with tempfile.TemporaryDirectory() as name, Client.open(Path(name, "embedded"), model=model) as embedded:
+        backup, folder = Path(name, "backup"), Path(name, "cluster")
+        embedded.ingest(data / "catalog.csv")
+        embedded.backup(backup)
+        try:
+            layout = ["--shards", shards, "--replicas", replicas]
+            status = cluster("up", folder, *layout, "--restore", backup, "--port", 0, "--json")
+            with Client.connect(status["coordinators"][0]["address"]) as remote:
+                for shop in (embedded, remote):
+                    shop.search(photos[0])
+                compare("first pass", embedded, remote, photos)
+                compare("second pass, with the catalog's images cached", embedded, remote, photos)
+                if replicas > 1:
+                    pid = status["replicas"][0]["pid"]
+                    disturb("a replica frozen", remote, photos[0], pid, signal.SIGSTOP)
+                    disturb("then killed and restarted", remote, photos[0], pid, signal.SIGKILL)
+        finally:
+            cluster("down", folder)
+
+
+if __name__ == "__main__":
+    main()
