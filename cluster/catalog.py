@@ -1,20 +1,30 @@
-"""A catalog on disk: a folder of shards that each store the same settings and vocabulary."""
+"""A catalog on disk: a folder of shards that each store the same settings, vocabularies and projection."""
 
 import shutil
 import uuid
-from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from packshot.cluster.checks import check_catalog_options, check_shards
+from packshot.cluster.shard_set import ShardSet
 from packshot.proto.errors import CatalogError, CatalogNotFoundError, InvalidArgumentError
 from packshot.proto.packing import pack, unpack
+from packshot.proto.requests import CatalogOptions
+from packshot.shards.environment import parsing
 from packshot.shards.interface import Shard
 from packshot.shards.local import LocalShard
-from packshot.vision.vocabulary import Vocabulary
+from packshot.vision.codebook import Codebook
+from packshot.vision.model import Model
+from packshot.vision.model_files import ModelIdentity, canonical_name, identify
+from packshot.vision.presets import DEFAULT, NO_MODEL, PRESETS, Preset, preset_named
+from packshot.vision.signatures import Signer
 
 SHARDS_FOLDER = "packshot-shards"
-MAX_SHARDS = 256
-FEATURES = "hessian-rootsift-1"  # a new name for any change that makes stored features incomparable
+VALUE_NAMES = ("settings", "vocabulary", "signer")  # what makes a catalog; the same in all its shards
+
+Values = Mapping[str, bytes]
 
 
 @dataclass(frozen=True)
@@ -23,26 +33,94 @@ class Settings:
 
     catalog_id: str
     shards: int
-    features: str = FEATURES
+    preset: str
+    model: str  # a Hugging Face name, a folder's absolute path, or NO_MODEL
+    model_version: str
 
 
-def open_shards(path: Path, create: bool, shards: int | None) -> list[Shard]:
-    if shards is not None and not (isinstance(shards, int) and 1 <= shards <= MAX_SHARDS):
-        raise InvalidArgumentError(f"shards must be a whole number from 1 to {MAX_SHARDS}, not {shards!r}")
+def new_values(options: CatalogOptions) -> dict[str, bytes]:
+    """The values of a new catalog. Downloads and runs the model, so it fails before anything is made."""
+    check_catalog_options(options)
+    preset, codebook = _preset_and_codebook(options)
+    codebook.detector.check()
+    identity, signer = ModelIdentity(NO_MODEL, ""), None
+    if (name := options.model or preset.model) != NO_MODEL:
+        identity = identify(name)
+        signer = vars(Signer.for_model(Model(identity, preset.pads)))
+    settings = Settings(uuid.uuid4().hex, options.shards or 1, preset.name, identity.name, identity.version)
+    return {"settings": pack(asdict(settings)), "vocabulary": codebook.to_bytes(), "signer": pack(signer)}
+
+
+def values_for(values: Values, shards: int) -> dict[str, bytes]:
+    """For another catalog that takes the same records, on any number of shards."""
+    check_shards(shards)
+    settings = replace(settings_in(values), catalog_id=uuid.uuid4().hex, shards=shards)
+    return {**values, "settings": pack(asdict(settings))}
+
+
+def read_values(shard: Shard | ShardSet) -> dict[str, bytes]:
+    return {name: _required(shard, name) for name in VALUE_NAMES}
+
+
+def read_settings(shard: Shard | ShardSet) -> Settings:
+    return settings_in({"settings": _required(shard, "settings")})
+
+
+def settings_in(values: Values) -> Settings:
+    with parsing("its settings"):
+        settings = Settings(**unpack(values["settings"]))
+    if settings.preset not in PRESETS:
+        raise CatalogError(f"the catalog's preset, {settings.preset!r}, needs another release of Packshot")
+    return settings
+
+
+def codebook_in(values: Values) -> Codebook:
+    try:
+        return Codebook.from_bytes(values["vocabulary"])
+    except ValueError as error:
+        raise CatalogError(f"cannot use the catalog's vocabulary: {error}") from error
+
+
+def signer_in(values: Values) -> Signer | None:
+    with parsing("the signatures' projection"):
+        arrays = unpack(values["signer"])
+        return None if arrays is None else Signer(**arrays)
+
+
+def check_agreement(shard: Shard | ShardSet, options: CatalogOptions) -> None:
+    """Refuses options that contradict an existing catalog."""
+    check_catalog_options(options)
+    settings = read_settings(shard)
+    if options.shards not in (None, settings.shards):
+        raise InvalidArgumentError(f"the catalog has {settings.shards} shards, not {options.shards}")
+    advice = "leave the option out, or ingest into a new catalog"
+    if options.preset is not None and preset_named(options.preset).name != settings.preset:
+        raise InvalidArgumentError(
+            f"the catalog has the preset {settings.preset!r}, not {options.preset!r}: {advice}"
+        )
+    if options.model is not None and settings.model not in (options.model, canonical_name(options.model)):
+        raise InvalidArgumentError(
+            f"the catalog has the model {settings.model!r}, not {options.model!r}: {advice}"
+        )
+    if options.vocabulary and _trained(options.vocabulary).to_bytes() != _required(shard, "vocabulary"):
+        raise InvalidArgumentError(f"the catalog has another vocabulary than {options.vocabulary}: {advice}")
+
+
+def open_shards(path: Path, create: bool, options: CatalogOptions) -> list[Shard]:
+    check_catalog_options(options)
     folder = path / SHARDS_FOLDER
     try:
         if not folder.is_dir():
             if not create:
                 raise CatalogNotFoundError(f"there is no catalog in {path}: ingest or add products first")
-            _create(folder, Settings(uuid.uuid4().hex, shards or 1), Vocabulary.default())
+            create_shards(folder, new_values(options))
     except OSError as error:
         raise CatalogError(f"cannot make a catalog in {path}: {error.strerror}") from error
 
     with ExitStack() as opened:
         first = _open_shard(folder, 0, opened)
+        check_agreement(first, options)
         settings = read_settings(first)
-        if shards not in (None, settings.shards):
-            raise InvalidArgumentError(f"the catalog in {path} has {settings.shards} shards, not {shards}")
         others = [_open_shard(folder, place, opened) for place in range(1, settings.shards)]
         if any(read_settings(shard) != settings for shard in others):
             raise CatalogError(f"{folder} mixes shards of different catalogs")
@@ -50,18 +128,57 @@ def open_shards(path: Path, create: bool, shards: int | None) -> list[Shard]:
     return [first, *others]
 
 
-def read_settings(shard: Shard) -> Settings:
-    settings = Settings(**unpack(_required(shard, "settings")))
-    if settings.features != FEATURES:
-        raise CatalogError(f"the catalog's features, {settings.features!r}, need another release of Packshot")
-    return settings
+def create_shard(folder: Path, values: Values, place: int) -> LocalShard:
+    """One shard, in `folder` itself."""
+    return LocalShard.create(folder, codebook_in(values).visual.words, {**values, "place": pack(place)})
 
 
-def read_vocabulary(shard: Shard) -> Vocabulary:
-    return Vocabulary.from_bytes(_required(shard, "vocabulary"))
+def create_shards(folder: Path, values: Values) -> None:
+    """Of two processes that race, both use the winner's."""
+    try:
+        with drafting(folder) as draft:
+            for place in range(settings_in(values).shards):
+                create_shard(draft / str(place), values, place).close()
+    except OSError:
+        if not folder.is_dir():
+            raise
 
 
-def _required(shard: Shard, name: str) -> bytes:
+@contextmanager
+def drafting(folder: Path) -> Iterator[Path]:
+    """A folder to fill. It takes the name `folder` at the end of the block, or goes on an exception."""
+    draft = folder.with_name(f".{folder.name}-{uuid.uuid4().hex}")
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        draft.rename(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _preset_and_codebook(options: CatalogOptions) -> tuple[Preset, Codebook]:
+    """A trained vocabulary brings the preset that it was trained for."""
+    if options.vocabulary is None:
+        preset = DEFAULT if options.preset is None else preset_named(options.preset)
+        return preset, preset.codebook()
+    codebook = _trained(options.vocabulary)
+    preset = next(preset for preset in PRESETS.values() if preset.detector == codebook.detector)
+    if options.preset is not None and preset_named(options.preset) is not preset:
+        raise InvalidArgumentError(
+            f"{options.vocabulary} was trained for the preset {preset.name!r}, not {options.preset!r}"
+        )
+    return preset, codebook
+
+
+def _trained(path: Path) -> Codebook:
+    try:
+        return Codebook.from_bytes(Path(path).read_bytes())
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        raise InvalidArgumentError(f"cannot use the vocabulary {path}: {cause}") from error
+
+
+def _required(shard: Shard | ShardSet, name: str) -> bytes:
     value = shard.value(name)
     if value is None:
         raise CatalogError(f"the catalog is damaged: a shard has no {name}")
@@ -77,19 +194,3 @@ def _open_shard(folder: Path, place: int, opened: ExitStack) -> Shard:
     if unpack(_required(shard, "place")) != place:
         raise CatalogError(f"the catalog is damaged: {folder / str(place)} holds another shard")
     return shard
-
-
-def _create(folder: Path, settings: Settings, vocabulary: Vocabulary) -> None:
-    """All shards appear at once, by a rename. Of two processes that race, both use the winner's."""
-    draft = folder.with_name(f".{folder.name}-{settings.catalog_id}")
-    draft.mkdir(parents=True)
-    try:
-        values = {"settings": pack(asdict(settings)), "vocabulary": vocabulary.to_bytes()}
-        for place in range(settings.shards):
-            LocalShard.create(draft / str(place), vocabulary.words, values | {"place": pack(place)}).close()
-        draft.rename(folder)
-    except OSError:
-        if not folder.is_dir():
-            raise
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)

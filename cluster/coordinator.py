@@ -5,13 +5,14 @@ from pathlib import Path
 
 from packshot.cluster import ingestion
 from packshot.cluster.cascade import Cascade
-from packshot.cluster.catalog import open_shards, read_vocabulary
+from packshot.cluster.catalog import open_shards, read_values
 from packshot.cluster.checks import check_metadata, check_options, check_product_id
-from packshot.cluster.records import make_record
+from packshot.cluster.paper_search import search_by_paper
+from packshot.cluster.records import Recorder
 from packshot.cluster.shard_set import ShardSet
 from packshot.cluster.weights import WordWeights
 from packshot.proto.errors import InvalidArgumentError
-from packshot.proto.requests import ImageData, NewImage, Row, SearchOptions
+from packshot.proto.requests import CatalogOptions, ImageData, NewImage, Row, SearchOptions
 from packshot.proto.results import CatalogStats, IngestReport, Metadata, Product, ProductImage, SearchResult
 from packshot.shards.interface import Delete, Put, Shard
 from packshot.vision.decode import Photo
@@ -20,20 +21,30 @@ from packshot.vision.decode import Photo
 class Coordinator:
     """Implements `Service`. It holds nothing that it cannot read again from the shards."""
 
-    def __init__(self, shards: Sequence[Shard]) -> None:
+    def __init__(self, shards: Sequence[Shard], recorder: Recorder | None = None) -> None:
         self.shards = list(shards)
-        self.vocabulary = read_vocabulary(shards[0])
         self._set = ShardSet(shards)
+        self.recorder = recorder or Recorder(read_values(self._set))
+        self.vocabulary = self.recorder.vocabulary
         self._weights = WordWeights(self._set, self.vocabulary.words)
-        self._cascade = Cascade(self._set, self.vocabulary, self._weights)
+        self._cascade = Cascade(
+            self._set, self.vocabulary, self._weights, self.recorder.detector, self.recorder.model
+        )
 
     @classmethod
-    def open(cls, path: Path, *, create: bool, shards: int | None = None) -> "Coordinator":
-        """Over the shards in a folder. `shards` is how many a new catalog gets."""
-        return cls(open_shards(path, create, shards))
+    def open(cls, path: Path, *, create: bool, options: CatalogOptions | None = None) -> "Coordinator":
+        """Over the shards in a folder. `options` shape a new catalog, and must fit an existing one."""
+        shards = open_shards(path, create, options or CatalogOptions())
+        try:
+            return cls(shards)
+        except BaseException:
+            ShardSet(shards).close()
+            raise
 
     def search(self, image: ImageData, options: SearchOptions) -> SearchResult:
         check_options(options)
+        if options.method != "auto":
+            return search_by_paper(self._cascade.index, self.recorder, Photo(image), options)
         return self._cascade.search(Photo(image), options)
 
     def add(self, product_id: str, images: Sequence[NewImage], metadata: Metadata, replace: bool) -> Product:
@@ -41,14 +52,15 @@ class Coordinator:
         check_metadata(metadata)
         if not images:
             raise InvalidArgumentError("a product needs at least one image")
-        records = [make_record(image, self.vocabulary) for image in images]
+        records = self.recorder.records(images)
         self._set.write([Put(product_id, records, metadata, replace_product=replace)])
         self._weights.refresh_if_stale(len(records))
         added = Product(product_id, metadata, [ProductImage(r.image_id, r.source) for r in records])
         return self.get(product_id) or added  # another writer may have deleted it already
 
     def ingest(self, rows: Sequence[Row], advance: Callable[[int], None]) -> IngestReport:
-        report = ingestion.store(ingestion.prepare_locally(rows, self.vocabulary), self._set, advance)
+        outcomes = ingestion.prepare_locally(((row, None) for row in rows), self.recorder)
+        report = ingestion.store(outcomes, self._set, advance)
         self._weights.refresh_if_stale(report.images)
         return report
 

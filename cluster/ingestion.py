@@ -5,78 +5,104 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 from packshot.cluster.checks import check_metadata, check_product_id
-from packshot.cluster.records import make_record
+from packshot.cluster.records import Draft, Recorder, boxed_source
 from packshot.cluster.shard_set import ShardSet
 from packshot.proto.errors import ImageError, InvalidArgumentError
 from packshot.proto.requests import NewImage, Row
 from packshot.proto.results import IngestReport, RowFailure
 from packshot.shards.interface import Put
-from packshot.vision.vocabulary import Vocabulary
 
+Item = TypeVar("Item")
 Outcome = Put | RowFailure
+Job = tuple[Row, bytes | None]  # with the image's content; None reads it from the row's path
 
 BATCH = 512  # rows in one transaction: about 30 MB of records
 BATCH_SECONDS = 3  # slow rows are committed sooner, so that progress shows and an interruption loses little
+JOBS_AT_ONCE = 16  # for one thread; as many as the model takes at once on a GPU
 
 
-def prepare(row: Row, vocabulary: Vocabulary) -> Outcome:
-    """One row as the write that stores it, or as the reason why it cannot be."""
+def prepare(jobs: Sequence[Job], recorder: Recorder) -> list[Outcome]:
+    """Each row as the write that stores it, or as the reason why it cannot be."""
+    drafts = [_draft(row, content, recorder) for row, content in jobs]
+    records = iter(recorder.finish([draft for draft in drafts if isinstance(draft, Draft)]))
+    return [
+        Put(row.product_id, [next(records)], row.metadata, replace_sources=True)
+        if isinstance(draft, Draft)
+        else draft
+        for (row, _), draft in zip(jobs, drafts, strict=True)
+    ]
+
+
+def prepare_locally(jobs: Iterable[Job], recorder: Recorder) -> Iterator[Outcome]:
+    """In the rows' order. Threads suffice, because decoding, the kernels and torch release the GIL."""
+    pool = ThreadPoolExecutor(usable_cores(), "packshot-ingest")
+    pending: deque[Future[list[Outcome]]] = deque()
+    ahead = max(BATCH // JOBS_AT_ONCE, usable_cores())  # enough to keep the cores busy during a write
+    remaining = iter(jobs)
     try:
-        check_product_id(row.product_id)
-        check_metadata(row.metadata)
-        record = make_record(NewImage(_read(row.image), _source(row), row.box), vocabulary)
-    except (ImageError, InvalidArgumentError) as error:
-        return RowFailure(row.origin, row.product_id, row.image, str(error))
-    return Put(row.product_id, [record], row.metadata, replace_sources=True)
-
-
-def prepare_locally(rows: Sequence[Row], vocabulary: Vocabulary) -> Iterator[Outcome]:
-    """In the rows' order. Threads suffice, because decoding and the kernels release the GIL."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    pool = ThreadPoolExecutor(cores, "packshot-ingest")
-    pending: deque[Future[Outcome]] = deque()
-    try:
-        for row in rows:
-            pending.append(pool.submit(prepare, row, vocabulary))
-            if len(pending) > BATCH:  # enough to keep the cores busy during a write
-                yield pending.popleft().result()
+        while some := list(islice(remaining, JOBS_AT_ONCE)):
+            pending.append(pool.submit(prepare, some, recorder))
+            if len(pending) > ahead:
+                yield from pending.popleft().result()
         while pending:
-            yield pending.popleft().result()
+            yield from pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def store(outcomes: Iterable[Outcome], shards: ShardSet, advance: Callable[[int], None]) -> IngestReport:
-    started = written = time.monotonic()
-    batch: list[Put] = []
+    def announced() -> Iterator[Outcome]:
+        for outcome in outcomes:
+            advance(1)
+            yield outcome
+
+    started, remaining = time.monotonic(), announced()
     failures: list[RowFailure] = []
-    products: set[str] = set()
-    images = 0
-    for outcome in outcomes:
-        if isinstance(outcome, RowFailure):
-            failures.append(outcome)
-        else:
-            batch.append(outcome)
-            products.add(outcome.product_id)
-            images += 1
-        advance(1)
-        if len(batch) == BATCH or time.monotonic() > written + BATCH_SECONDS:
-            shards.write(batch)
-            batch, written = [], time.monotonic()
-    shards.write(batch)
-    return IngestReport(images, len(products), failures, time.monotonic() - started)
+    products: list[str] = []
+    while batch := next_batch(remaining):
+        puts = [outcome for outcome in batch if isinstance(outcome, Put)]
+        shards.write(puts)
+        products += [put.product_id for put in puts]
+        failures += [outcome for outcome in batch if isinstance(outcome, RowFailure)]
+    return IngestReport(len(products), len(set(products)), failures, time.monotonic() - started)
 
 
-def _read(image: str) -> bytes:
+def next_batch(items: Iterator[Item]) -> list[Item]:
+    """What goes into one transaction; empty at the end."""
+    batch, deadline = [], time.monotonic() + BATCH_SECONDS
+    for item in islice(items, BATCH):
+        batch.append(item)
+        if time.monotonic() > deadline:
+            break
+    return batch
+
+
+def source_of(row: Row) -> str:
+    return boxed_source(row.image, row.box)
+
+
+def _draft(row: Row, content: bytes | None, recorder: Recorder) -> Draft | RowFailure:
+    try:
+        check_product_id(row.product_id)
+        check_metadata(row.metadata)
+        return recorder.draft(
+            NewImage(read_file(row.image) if content is None else content, row.image, row.box)
+        )
+    except (ImageError, InvalidArgumentError) as error:
+        return RowFailure(row.origin, row.product_id, row.image, str(error))
+
+
+def read_file(image: str) -> bytes:
     try:
         return Path(image).read_bytes()
     except (OSError, ValueError) as error:  # ValueError: a NUL in the path
         raise ImageError(f"cannot read the file: {getattr(error, 'strerror', error)}") from error
-
-
-def _source(row: Row) -> str:
-    """A file that changed takes the place of its old self; each of its boxes is a source of its own."""
-    return row.image if row.box is None else f"{row.image}#{','.join(f'{edge:g}' for edge in row.box)}"

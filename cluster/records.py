@@ -1,37 +1,84 @@
 """From a catalog image to the record that a shard stores."""
 
 import hashlib
-import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
-from packshot.proto.errors import InvalidArgumentError
+from packshot.cluster.catalog import Values, codebook_in, settings_in, signer_in
 from packshot.proto.requests import NewImage
 from packshot.proto.results import Box
 from packshot.shards.interface import ImageRecord
+from packshot.vision.cutout import Cutout
 from packshot.vision.decode import Photo
-from packshot.vision.features import extract_features
+from packshot.vision.detectors import Detector
 from packshot.vision.margin import without_margin
-from packshot.vision.resize import Pixels, fit, rescaling, resize, scaled_size, size_of
+from packshot.vision.model import Model
+from packshot.vision.model_files import ModelIdentity
+from packshot.vision.presets import PRESETS
+from packshot.vision.resize import Pixels, fit, size_of
 from packshot.vision.vocabulary import Vocabulary
 
 PICTURE_SIDE = 640  # px; the stored picture is no larger
 PICTURE_QUALITY = 85
-FEATURE_AREA = 280**2  # px at which features are found: about the size of a product in a first look
-MAX_ENLARGING = 2  # a thumbnail gains by being enlarged, up to this factor
-FEATURES = 500  # with their postings they take 14 KB
 
 
-def make_record(image: NewImage, vocabulary: Vocabulary) -> ImageRecord:
-    picture = _product_picture(Photo(image.data), image.box)
-    size = size_of(picture)
-    scale = min(math.sqrt(FEATURE_AREA / math.prod(size)), MAX_ENLARGING)
-    pixels = resize(picture, scaled_size(size, scale))
-    features = vocabulary.encode(extract_features(pixels, FEATURES)).moved(rescaling(size_of(pixels), size))
-    bgr = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
-    jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, PICTURE_QUALITY])[1].tobytes()
-    return ImageRecord(image_id(image), image.source, jpeg, size, features)
+@dataclass(frozen=True)
+class Draft:
+    """A record that the model has yet to see."""
+
+    record: ImageRecord
+    picture: Pixels
+
+
+class Recorder:
+    """All that a catalog sees pictures with, rebuilt from its values alone. Safe across threads."""
+
+    def __init__(self, values: Values) -> None:
+        self.settings = settings_in(values)
+        self.preset = PRESETS[self.settings.preset]
+        self.codebook = codebook_in(values)
+        self.signer = signer_in(values)  # None, like `model`, if the catalog has no model
+        identity = ModelIdentity(self.settings.model, self.settings.model_version)
+        self.model = Model(identity, self.preset.pads) if self.signer else None
+
+    @property
+    def detector(self) -> Detector:
+        return self.codebook.detector
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.codebook.visual
+
+    def records(self, images: Sequence[NewImage]) -> list[ImageRecord]:
+        return self.finish([self.draft(image) for image in images])
+
+    def draft(self, image: NewImage) -> Draft:
+        """The part of the work that a bad image can make fail."""
+        picture = product_picture(Photo(image.data), image.box)
+        features = self.codebook.describe(picture, self.detector.catalog)
+        bgr = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
+        jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, PICTURE_QUALITY])[1].tobytes()
+        source = boxed_source(image.source, image.box)
+        return Draft(ImageRecord(image_id(image), source, jpeg, size_of(picture), features), picture)
+
+    def finish(self, drafts: Sequence[Draft]) -> list[ImageRecord]:
+        if not (self.model and self.signer and drafts):
+            return [draft.record for draft in drafts]
+        embeddings = self.model.embed([draft.picture for draft in drafts])
+        return [
+            replace(draft.record, embedding=embedding.astype(np.float16), signature=signature)
+            for draft, embedding, signature in zip(
+                drafts, embeddings, self.signer.sign(embeddings), strict=True
+            )
+        ]
+
+
+def boxed_source(source: str, box: Box | None) -> str:
+    """A file that changed takes the place of its old self; each of its boxes is a source of its own."""
+    return f"{source}#{','.join(f'{edge:g}' for edge in box)}" if source and box else source
 
 
 def image_id(image: NewImage) -> str:
@@ -42,7 +89,7 @@ def image_id(image: NewImage) -> str:
     return digest.hexdigest()[:16]
 
 
-def _product_picture(photo: Photo, box: Box | None) -> Pixels:
+def product_picture(photo: Photo, box: Box | None) -> Pixels:
     """The box, or the image without its blank margin, at no more than PICTURE_SIDE."""
     if box is None:
         pixels = photo.pixels(PICTURE_SIDE)
@@ -51,15 +98,5 @@ def _product_picture(photo: Photo, box: Box | None) -> Pixels:
         if sharper is not pixels:  # a small product on a wide margin
             product = without_margin(sharper)
     else:
-        product = _crop(photo, box)
+        product = Cutout(photo, box).at_least(PICTURE_SIDE)
     return fit(product, min(max(size_of(product)), PICTURE_SIDE))
-
-
-def _crop(photo: Photo, box: Box) -> Pixels:
-    x1, y1, x2, y2 = np.clip(np.array(box, np.float64), 0, photo.size * 2)
-    if not (x2 - x1 >= 1 and y2 - y1 >= 1):
-        width, height = photo.size
-        raise InvalidArgumentError(f"the box {box} holds no part of the {width} x {height} image")
-    pixels = photo.pixels(math.ceil(PICTURE_SIDE * max(photo.size) / max(x2 - x1, y2 - y1)))
-    scale = max(size_of(pixels)) / max(photo.size)
-    return pixels[int(y1 * scale) : math.ceil(y2 * scale), int(x1 * scale) : math.ceil(x2 * scale)]

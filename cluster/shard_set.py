@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from packshot.proto.calls import current_call
 from packshot.proto.errors import ShardUnavailableError
-from packshot.shards.interface import Delete, Hit, Put, ScanQuery, SetValue, Shard, StoredImage
+from packshot.shards.interface import Delete, Hit, Put, ScanQuery, SetValue, Shard, StoredImage, top_products
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -32,9 +32,7 @@ class ShardSet:
     def scan(self, query: ScanQuery) -> list[Hit]:
         """The images of the best products over all shards, best first."""
         hits = [hit for result in self.ask_all(lambda shard: shard.scan(query)) for hit in result.hits]
-        hits.sort(key=lambda hit: (-hit.score, hit.product_id, hit.image_id))
-        best = set(list(dict.fromkeys(hit.product_id for hit in hits))[: query.products])
-        return [hit for hit in hits if hit.product_id in best]
+        return top_products(hits, query.products, query.images_per_product)
 
     def fetch(self, hits: Sequence[Hit]) -> list[StoredImage | None]:
         def ask(shard: Shard, own: list[Hit]) -> list[StoredImage | None]:

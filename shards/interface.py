@@ -1,12 +1,14 @@
 """What a coordinator may ask of a shard, in this process or in another."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from packshot.proto.requests import Kernel
 from packshot.proto.results import Metadata, Product
 from packshot.vision.coded import CodedFeatures
 
@@ -20,6 +22,9 @@ class ImageRecord:
     picture: bytes  # a JPEG of the product without its blank margin
     size: tuple[int, int]  # the picture's width and height, at most 1,024
     features: CodedFeatures  # in the picture's pixels; stored to 1/32 px, 3% of size and 1/256 turn
+    # What the catalog's model sees in the picture; None without a model.
+    embedding: NDArray[np.float16] | None = None  # (d,): of unit length, not centred
+    signature: NDArray[np.uint64] | None = None  # (2,)
 
 
 @dataclass(frozen=True)
@@ -66,11 +71,67 @@ class Hit:
     product_id: str
     image_id: str
     score: float
+    row: int = 0  # of a query with several regions or embeddings, the one that gave the score
+
+
+def top_products(hits: Iterable[Hit], products: int, images_per_product: int) -> list[Hit]:
+    """The best images of the best products: by falling score, then product id, then image id."""
+    taken: Counter[str] = Counter()
+    best = []
+    for hit in sorted(hits, key=lambda hit: (-hit.score, hit.product_id, hit.image_id)):
+        if hit.product_id in taken or len(taken) < products:
+            taken[hit.product_id] += 1
+            if taken[hit.product_id] <= images_per_product:
+                best.append(hit)
+    return best
 
 
 @dataclass(frozen=True)
 class ScanResult:
     hits: list[Hit]  # by falling score, then product id, then image id; every score is above zero
+
+
+@dataclass(frozen=True)
+class RegionalQuery:
+    features: CodedFeatures
+    inside: NDArray[np.bool_]  # (features, regions): which region holds which feature
+    signatures: NDArray[np.uint64] | None  # (regions, 2); None for no verification
+    kernel: Kernel
+    theta: float
+    products: int
+    images_per_product: int
+
+
+@dataclass(frozen=True)
+class ColourQuery:
+    features: CodedFeatures  # with one visual word and one colour word each
+    products: int
+    images_per_product: int
+    cascaded: bool = True  # False ignores the colours: a plain bag of words
+
+
+@dataclass(frozen=True)
+class Retrieval:
+    hits: list[Hit]  # in the order of `top_products`
+    retrieved: int  # images that the index gave, before the cut to the best products
+    images: int  # all that were searched
+
+
+@dataclass(frozen=True)
+class NearestQuery:
+    embeddings: NDArray[np.float32]  # (rows, d), of any length
+    signatures: NDArray[np.uint64]  # (rows, 2)
+    shortlist: int  # images for each row
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """Holds every row's shortlist: its closest images by signature, then image id, then product id."""
+
+    product_ids: list[str]
+    image_ids: list[str]
+    distances: NDArray[np.uint8]  # (images, rows): between the signatures, in bits
+    similarities: NDArray[np.float32]  # (images, rows): dot products with the stored embeddings
 
 
 @dataclass(frozen=True)
@@ -94,6 +155,12 @@ class Shard(Protocol):
         """Apply all in order, or none; on disk when it returns. Tells which found their target there."""
 
     def scan(self, query: ScanQuery) -> ScanResult: ...
+
+    def scan_regions(self, query: RegionalQuery) -> Retrieval: ...
+
+    def scan_colours(self, query: ColourQuery) -> Retrieval: ...
+
+    def nearest(self, query: NearestQuery) -> Neighbours: ...
 
     def fetch(self, images: Sequence[tuple[str, str]]) -> list[StoredImage | None]:
         """Look up (product id, image id) pairs. None stands for one that has gone since the scan."""

@@ -13,7 +13,7 @@ from llvmlite import ir
 types: Any = numba.types
 cgutils: Any = numba.core.cgutils
 
-_I1, _I8, _I32, _I64 = (ir.IntType(bits) for bits in (1, 8, 32, 64))
+_I1, _I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (1, 8, 16, 32, 64))
 
 
 def _operation(signature: Any) -> Callable[[Callable[..., Any]], Callable[..., int]]:
@@ -75,6 +75,11 @@ def distance_at(builder: Any, address: Any, code: Any) -> Any:
 @_operation(types.int64(types.int64))
 def uint32_at(builder: Any, address: Any) -> Any:
     return builder.zext(_load(builder, address, _I32), _I64)
+
+
+@_operation(types.int64(types.int64))
+def uint16_at(builder: Any, address: Any) -> Any:
+    return builder.zext(_load(builder, address, _I16), _I64)
 
 
 @_operation(types.int64(types.int64))

@@ -28,6 +28,10 @@ def picture(product_number: int, image_number: int) -> bytes:
     return struct.pack(">cQQ", b"J", product_number, image_number)
 
 
+def extras(product_number: int, image_number: int) -> bytes:
+    return struct.pack(">cQQ", b"E", product_number, image_number)
+
+
 def segment(number: int) -> bytes:
     """What all the keys of one segment begin with."""
     return struct.pack(">cQ", SEGMENTS, number)

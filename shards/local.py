@@ -13,11 +13,25 @@ from packshot.proto.errors import CatalogError, InvalidArgumentError
 from packshot.proto.results import Product, ProductImage
 from packshot.shards import keys
 from packshot.shards.environment import used_bytes
-from packshot.shards.interface import ScanQuery, ScanResult, ShardStats, StoredImage, Write
+from packshot.shards.interface import (
+    ColourQuery,
+    NearestQuery,
+    Neighbours,
+    RegionalQuery,
+    Retrieval,
+    ScanQuery,
+    ScanResult,
+    ShardStats,
+    StoredImage,
+    Write,
+)
 from packshot.shards.merge_policy import plan_merge
+from packshot.shards.nearest import find_nearest
 from packshot.shards.records import read_image, read_product
+from packshot.shards.regional import scan_regions
 from packshot.shards.scan import Scanner
 from packshot.shards.snapshot import Manifest, Snapshot
+from packshot.shards.sparcl import scan_colours
 from packshot.shards.store import MAX_WORDS, Store, create_store, open_store, release_store
 from packshot.shards.word_counts import count_words
 from packshot.shards.writing import apply_writes
@@ -54,6 +68,18 @@ class LocalShard:
     def scan(self, query: ScanQuery) -> ScanResult:
         with self._store.snapshots.read() as snapshot:
             return self._scanner.scan(snapshot, query)
+
+    def scan_regions(self, query: RegionalQuery) -> Retrieval:
+        with self._store.snapshots.read() as snapshot:
+            return scan_regions(snapshot, query, self.words)
+
+    def scan_colours(self, query: ColourQuery) -> Retrieval:
+        with self._store.snapshots.read() as snapshot:
+            return scan_colours(snapshot, query, self.words)
+
+    def nearest(self, query: NearestQuery) -> Neighbours:
+        with self._store.snapshots.read() as snapshot:
+            return find_nearest(snapshot, query)
 
     def fetch(self, images: Sequence[tuple[str, str]]) -> list[StoredImage | None]:
         with self._store.environment.read() as transaction:

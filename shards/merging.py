@@ -147,11 +147,8 @@ def _merge_tables(sources: Sequence[LiveSegment]) -> tuple[ImageTable, list[NDAr
     kept = kept[products[kept].argsort(kind="stable")]
     new_slots = np.full(len(products), _DROPPED)
     new_slots[kept] = np.arange(len(kept))
-    merged = ImageTable(
-        products[kept],
-        np.concatenate([table.images for table in tables])[kept],
-        np.concatenate([table.feature_counts for table in tables])[kept],
-    )
+    columns = zip(*(vars(table).values() for table in tables), strict=True)
+    merged = ImageTable(*(np.concatenate(column)[kept] for column in columns))
     return merged, np.split(new_slots, np.cumsum([len(table) for table in tables[:-1]], dtype=np.int64))
 
 
@@ -172,6 +169,7 @@ def _live_postings(
             np.repeat(words[:-1], np.diff(starts)),
             parts.codes(*span),
             moved << ANGLE_BITS | old_tags & ANGLE_MASK,
+            parts.colours(*span),
         ]
         pieces.append([column[moved != _DROPPED] for column in piece] if live.info.dead else piece)
     return Postings(*(np.concatenate(column) for column in zip(*pieces, strict=True)))

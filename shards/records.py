@@ -1,10 +1,12 @@
 """How a product and an image's features are stored. Segments can be rebuilt from these alone."""
 
 import json
+import math
 import re
 import struct
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +29,9 @@ STEPS_PER_TURN = 256
 
 _IMAGE_ID = re.compile("[0-9a-f]{16}")
 _PICTURE_SIZE = struct.Struct("<HH")
+_COLOUR_COUNT = struct.Struct("<H")
+
+Place = tuple[int, int]  # product number, image number
 
 
 @dataclass
@@ -51,6 +56,12 @@ def read_product(transaction: Transaction, product_id: str) -> ProductRecord | N
         return ProductRecord(int(number), dict(metadata), dict(sources))
 
 
+def read_product_id(transaction: Transaction, number: int) -> str:
+    stored = require(transaction, keys.product_id(number), "a product's id")
+    with parsing("a product's id"):
+        return str(stored, "utf-8")
+
+
 def read_image(transaction: Transaction, product: ProductRecord, image_id: str, words: int) -> ImageRecord:
     place, what = (product.number, image_number(image_id)), f"image {image_id}"
     stored = require(transaction, keys.features(*place), what)
@@ -58,7 +69,52 @@ def read_image(transaction: Transaction, product: ProductRecord, image_id: str, 
         rows = np.frombuffer(stored, _row_type(words), offset=_PICTURE_SIZE.size)
     picture = bytes(require(transaction, keys.picture(*place), what))
     size = _PICTURE_SIZE.unpack_from(stored)
-    return ImageRecord(image_id, product.sources[image_id], picture, size, _features_of(rows))
+    extras = read_extras(transaction, place)
+    features = replace(_features_of(rows), colours=extras.colours)
+    source = product.sources[image_id]
+    return ImageRecord(image_id, source, picture, size, features, extras.embedding, extras.signature)
+
+
+class Extras(NamedTuple):
+    """Stored apart from the features, which fill their two pages."""
+
+    colours: NDArray[np.uint16] | None
+    signature: NDArray[np.uint64] | None
+    embedding: NDArray[np.float16] | None
+
+
+def encode_extras(image: ImageRecord) -> bytes:
+    """The number of colour words and the words; then, with a model, the signature and the embedding."""
+    colours, signature, embedding = image.features.colours, image.signature, image.embedding
+    content = (
+        _COLOUR_COUNT.pack(0) if colours is None else _COLOUR_COUNT.pack(len(colours)) + colours.tobytes()
+    )
+    if signature is None and embedding is None:
+        return content
+    if signature is None or (signature.dtype, signature.shape) != (np.uint64, (2,)):
+        raise InvalidArgumentError("an embedding needs a signature of two uint64")
+    if embedding is None or (embedding.dtype, embedding.ndim) != (np.float16, 1) or not len(embedding):
+        raise InvalidArgumentError("a signature needs an embedding, a float16 vector")
+    if not np.isfinite(embedding).all():
+        raise InvalidArgumentError("an embedding must be finite")
+    return content + signature.tobytes() + embedding.tobytes()
+
+
+def read_extras(transaction: Transaction, place: Place) -> Extras:
+    what = f"the colour words of image {image_id_of(place[1])}"
+    stored = bytes(require(transaction, keys.extras(*place), what))
+    with parsing(what):
+        count = int.from_bytes(stored[: _COLOUR_COUNT.size], "little")
+        colours = np.frombuffer(stored, "<u2", count, _COLOUR_COUNT.size) if count else None
+        if not (rest := stored[_COLOUR_COUNT.size + 2 * count :]):
+            return Extras(colours, None, None)
+        return Extras(colours, np.frombuffer(rest, "<u8", 2), np.frombuffer(rest, "<f2", offset=16))
+
+
+def histogram_norm(words: NDArray[np.integer]) -> float:
+    """The length of a bag of words as a vector."""
+    counts = np.unique(words, return_counts=True)[1]
+    return math.sqrt(counts @ counts)
 
 
 def image_number(image_id: str) -> int:
@@ -79,6 +135,9 @@ def check_features(features: CodedFeatures, words: int) -> None:
     shape = features.words.shape
     if len(shape) != 2 or features.codes.shape != shape or features.keypoints.shape != (shape[0], 4):
         raise InvalidArgumentError("keypoints must have the shape (n, 4), and words and codes (n, k)")
+    colours = features.colours
+    if colours is not None and (colours.dtype, colours.shape) != (np.uint16, shape[:1]):
+        raise InvalidArgumentError("colour words must be a uint16 array of the shape (n,)")
     if not np.isfinite(features.keypoints).all():
         raise InvalidArgumentError("keypoints must be finite")
     if features.words.size and not 0 <= features.words.min() <= features.words.max() < words:

@@ -7,11 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from packshot.proto.errors import InvalidArgumentError
-from packshot.shards import keys
-from packshot.shards.environment import parsing, require
 from packshot.shards.interface import Hit, ScanQuery, ScanResult
 from packshot.shards.matching import COLUMNS, find_matches
-from packshot.shards.records import MAX_FEATURES, angle_steps, check_features, image_id_of
+from packshot.shards.ranking import check_wanted
+from packshot.shards.records import MAX_FEATURES, angle_steps, check_features, image_id_of, read_product_id
 from packshot.shards.scoring import REAL_ROWS, WHOLE_ROWS, score_contenders, tally_matches
 from packshot.shards.segment import order_by_word
 from packshot.shards.snapshot import LiveSegment, Snapshot
@@ -91,8 +90,7 @@ def probes_of(query: ScanQuery, vocabulary: int) -> Probes:
         raise InvalidArgumentError("weights must be finite and not negative")
     if weights.size > MAX_PROBES:
         raise InvalidArgumentError(f"a query has at most {MAX_PROBES} words")
-    if min(query.products, query.images_per_product) < 1:
-        raise InvalidArgumentError("products and images_per_product must be at least 1")
+    check_wanted(query.products, query.images_per_product)
     if not 0 <= query.max_distance <= 64:
         raise InvalidArgumentError("max_distance must lie between 0 and 64")
     words = features.words.ravel().astype(np.uint32)
@@ -139,7 +137,7 @@ class _Scan:
             self._match(live)
             scored.append(self._score(live, live.dead, leaders, leading_scores))
         images = _by_product(scored, at_least=leading_scores[-1])
-        ids = {product: self._product_id(product) for product in images}
+        ids = {product: read_product_id(self._snapshot.transaction, product) for product in images}
         winners = sorted(images, key=lambda product: (min(images[product])[0], ids[product]))[:wanted]
         short = [product for product in winners if len(images[product]) < self._query.images_per_product]
         if leading_scores[-1] > 0 and _count_slots(segments, short) > sum(len(images[p]) for p in short):
@@ -206,11 +204,6 @@ class _Scan:
                 places = len(products) + 1  # the last stays empty, so there is no bar
                 rest.append(self._score(done.live, excluded, np.full(places, -1, np.int64), np.zeros(places)))
         return rest
-
-    def _product_id(self, product: int) -> str:
-        stored = require(self._snapshot.transaction, keys.product_id(product), "a product's id")
-        with parsing("a product's id"):
-            return str(stored, "utf-8")
 
 
 def _count_slots(segments: list[LiveSegment], products: list[int]) -> int:

@@ -1,13 +1,14 @@
 """An immutable piece of the inverted file: its layout, and how it is written and read.
 
 A segment numbers its images by *slot*. Its postings are ordered by visual word, and those of one image
-and word lie together, in the order of the image's features. A posting is a 64-bit Hamming code and a
-32-bit *tag*: slot << 8 | angle. The postings are cut into *parts* of equal size, one LMDB value each,
-which holds all its codes and then all its tags: a scan reads every code of a word, but few tags.
+and word lie together, in the order of the image's features. A posting is a 64-bit Hamming code, a
+32-bit *tag* (slot << 8 | angle) and a 16-bit colour word. The postings are cut into *parts* of equal size,
+one LMDB value each, which holds all its codes, then all its tags, then all its colour words: the default
+scan reads every code of a word, but few tags and no colours.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import pairwise
 
 import numpy as np
@@ -21,8 +22,8 @@ from packshot.shards.records import MAX_FEATURES
 
 ANGLE_BITS = 8
 ANGLE_MASK = (1 << ANGLE_BITS) - 1
-POSTING_BYTES = 12
-# Parts of 12 MB. LMDB needs a free run of pages for each value, and equal values fit each other's holes.
+POSTING_BYTES = 14
+# Parts of 14 MB. LMDB needs a free run of pages for each value, and equal values fit each other's holes.
 PART_BITS = 20
 SPARSE_SHARE = 1 / 16  # a segment with more of the words has a start for each: larger, but quicker
 PADDING = 64  # bytes at the end of a part, since the scan reads codes eight at a time
@@ -35,6 +36,9 @@ class ImageTable:
     products: NDArray[np.int64]
     images: NDArray[np.uint64]  # image ids as numbers
     feature_counts: NDArray[np.uint16]
+    norms: NDArray[np.float64]  # of the word histograms
+    embedded: NDArray[np.bool_]  # which images have an embedding
+    signatures: NDArray[np.uint64]  # (images, 2); zero without an embedding
 
     def __len__(self) -> int:
         return len(self.products)
@@ -52,6 +56,7 @@ class Postings:
     words: NDArray[np.uint32]
     codes: NDArray[np.uint64]
     tags: NDArray[np.uint32]
+    colours: NDArray[np.uint16]
 
 
 @dataclass(frozen=True)
@@ -77,6 +82,7 @@ class Parts:
         self.bits = bits
         self._codes: list[NDArray[np.uint64]] = []
         self._tags: list[NDArray[np.uint32]] = []
+        self._colours: list[NDArray[np.uint16]] = []
         for part, first in enumerate(range(0, postings, 1 << bits)):
             count = min(1 << bits, postings - first)
             stored = require(transaction, keys.postings(number, part), f"a part of segment {number}")
@@ -86,14 +92,15 @@ class Parts:
             content = stored if len(stored) >= 1 << 16 else bytes(stored)
             self._codes.append(np.frombuffer(content, "<u8", count))
             self._tags.append(np.frombuffer(content, "<u4", count, offset=8 * count))
-        # (parts, 2): the addresses of each part's codes and tags, for the kernels
+            self._colours.append(np.frombuffer(content, "<u2", count, offset=12 * count))
+        # (parts, 3): the addresses of each part's codes, tags and colour words, for the kernels
         self.addresses = np.array(
             [
-                [codes.ctypes.data, tags.ctypes.data]
-                for codes, tags in zip(self._codes, self._tags, strict=True)
+                [column.ctypes.data for column in part]
+                for part in zip(self._codes, self._tags, self._colours, strict=True)
             ],
             np.int64,
-        ).reshape(-1, 2)
+        ).reshape(-1, 3)
 
     def codes(self, start: int, stop: int) -> NDArray[np.uint64]:
         return np.concatenate(
@@ -103,6 +110,11 @@ class Parts:
     def tags(self, start: int, stop: int) -> NDArray[np.uint32]:
         return np.concatenate(
             [np.empty(0, np.uint32), *(self._tags[p][s] for p, s in self._cut(start, stop))]
+        )
+
+    def colours(self, start: int, stop: int) -> NDArray[np.uint16]:
+        return np.concatenate(
+            [np.empty(0, np.uint16), *(self._colours[p][s] for p, s in self._cut(start, stop))]
         )
 
     def _cut(self, start: int, stop: int) -> Iterator[tuple[int, slice]]:
@@ -119,7 +131,7 @@ class Segment:
         what = f"the header of segment {number}"
         with parsing(what):
             header = unpack(require(transaction, keys.segment_header(number), what))
-            self.table = ImageTable(header["products"], header["images"], header["feature_counts"])
+            self.table = ImageTable(*(header[column.name] for column in fields(ImageTable)))
             self.directory = Directory(header["words"], header["starts"])
             self._part_bits = int(header["part_bits"])
             if not (1 <= self._part_bits <= 30 and _is_sound(self.table, self.directory, vocabulary)):
@@ -148,11 +160,14 @@ def _is_sound(table: ImageTable, directory: Directory, vocabulary: int) -> bool:
         (table.products, np.int64, len(table)),
         (table.images, np.uint64, len(table)),
         (table.feature_counts, np.uint16, len(table)),
+        (table.norms, np.float64, len(table)),
+        (table.embedded, np.bool_, len(table)),
         (starts, np.uint32, (vocabulary if words is None else len(words)) + 1),
     ]
     return bool(
         all(array.dtype == dtype and array.shape == (length,) for array, dtype, length in expected)
         and (words is None or (words.dtype == np.uint32 and words.ndim == 1 and _is_sorted(words)))
+        and (table.signatures.dtype, table.signatures.shape) == (np.uint64, (len(table), 2))
         and _is_sorted(table.products)
         and _is_sorted(starts)
         and table.feature_counts.max(initial=0) <= MAX_FEATURES
@@ -196,6 +211,7 @@ class SegmentWriter:
         self._parts = 0
         self._codes = np.empty(0, np.uint64)
         self._tags = np.empty(0, np.uint32)
+        self._colours = np.empty(0, np.uint16)
         self._words = [np.empty(0, np.uint32)]
         self._starts = [np.empty(0, np.int64)]
         self.postings = 0
@@ -212,6 +228,7 @@ class SegmentWriter:
         self.postings += len(words)
         self._codes = np.concatenate([self._codes, postings.codes[order]])
         self._tags = np.concatenate([self._tags, postings.tags[order]])
+        self._colours = np.concatenate([self._colours, postings.colours[order]])
         while len(self._codes) >= 1 << PART_BITS:
             self._write_part()
 
@@ -227,8 +244,8 @@ class SegmentWriter:
         self._put(keys.segment_header(self._number), pack(header))
 
     def _write_part(self) -> None:
-        size = 1 << PART_BITS
-        content = b"".join([self._codes[:size].data, self._tags[:size].data, bytes(PADDING)])
+        size, columns = 1 << PART_BITS, (self._codes, self._tags, self._colours)
+        content = b"".join([*(column[:size].data for column in columns), bytes(PADDING)])
         self._put(keys.postings(self._number, self._parts), content)
-        self._codes, self._tags = self._codes[size:], self._tags[size:]
+        self._codes, self._tags, self._colours = self._codes[size:], self._tags[size:], self._colours[size:]
         self._parts += 1

@@ -9,11 +9,18 @@ from packshot.proto.errors import InvalidArgumentError
 from packshot.shards import keys
 from packshot.shards.environment import Transaction, damaged
 from packshot.shards.interface import Delete, ImageRecord, Put, SetValue, Write
-from packshot.shards.records import ProductRecord, encode_features, feature_rows, image_number, read_product
+from packshot.shards.records import (
+    Place,
+    ProductRecord,
+    encode_extras,
+    encode_features,
+    feature_rows,
+    histogram_norm,
+    image_number,
+    read_product,
+)
 from packshot.shards.segment import ANGLE_BITS, ImageTable, Postings, SegmentWriter
 from packshot.shards.snapshot import Manifest, SegmentInfo, Snapshots, write_tombstones
-
-Place = tuple[int, int]  # product number, image number
 
 
 def apply_writes(snapshots: Snapshots, writes: Sequence[Write]) -> tuple[list[bool], Manifest]:
@@ -31,7 +38,8 @@ class _Batch:
         self._snapshots = snapshots
         self.manifest = Manifest.read(transaction)
         self._products: dict[str, ProductRecord] = {}  # changed, and not yet stored
-        self._added: dict[Place, NDArray[np.void]] = {}  # the new segment's images, with their features
+        # The new segment's images, with their features as they are stored.
+        self._added: dict[Place, tuple[ImageRecord, NDArray[np.void]]] = {}
         self._removed: set[Place] = set()  # images of the older segments
 
     def apply(self, write: Write) -> bool:
@@ -93,7 +101,9 @@ class _Batch:
         place = (product.number, image_number(image.image_id))
         if image.image_id in product.sources:
             self._unindex(place)
-        rows = self._added[place] = feature_rows(image.features, self._snapshots.vocabulary)
+        rows = feature_rows(image.features, self._snapshots.vocabulary)
+        self._added[place] = image, rows
+        self._transaction.put(keys.extras(*place), encode_extras(image))
         self._transaction.put(keys.features(*place), encode_features(image.size, rows))
         self._transaction.put(keys.picture(*place), image.picture)
         product.sources[image.image_id] = image.source
@@ -104,6 +114,7 @@ class _Batch:
             self._unindex(place)
             self._transaction.delete(keys.features(*place))
             self._transaction.delete(keys.picture(*place))
+            self._transaction.delete(keys.extras(*place))
             del product.sources[image_id]
 
     def _unindex(self, place: Place) -> None:
@@ -133,17 +144,21 @@ class _Batch:
 
     def _write_segment(self) -> None:
         places = sorted(self._added)
-        images = [self._added[place] for place in places]
+        records, images = zip(*(self._added[place] for place in places), strict=True)
         table = ImageTable(
             np.array([product for product, _ in places], np.int64),
             np.array([image for _, image in places], np.uint64),
             np.array([len(rows) for rows in images], np.uint16),
+            np.array([histogram_norm(rows["word"]) for rows in images]),
+            np.array([record.signature is not None for record in records]),
+            np.array([(0, 0) if r.signature is None else r.signature.tolist() for r in records], np.uint64),
         )
         rows = np.frombuffer(b"".join(rows.data for rows in images), images[0].dtype)
         tags = np.repeat(np.arange(len(table), dtype=np.uint32) << ANGLE_BITS, table.feature_counts)
         tags |= rows["angle"]
         number = self.manifest.take_number()
         writer = SegmentWriter(number, self._snapshots.vocabulary, self._transaction.put)
-        writer.append(Postings(rows["word"].astype(np.uint32), rows["code"], tags))
+        colours = np.concatenate([record.features.colours_or_zeros() for record in records])
+        writer.append(Postings(rows["word"].astype(np.uint32), rows["code"], tags, colours))
         writer.finish(table)
         self.manifest.segments.append(SegmentInfo(number, len(table), writer.postings))

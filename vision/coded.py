@@ -17,6 +17,9 @@ class CodedFeatures:
     codes: NDArray[np.uint64]  # (n, k): where the descriptor lies within each word's cell
     colours: NDArray[np.uint16] | None = None  # (n,): colour words; a query has them only for SparCl
 
+    def colours_or_zeros(self) -> NDArray[np.uint16]:
+        return np.zeros(len(self.words), np.uint16) if self.colours is None else self.colours
+
     def moved(self, matrix: NDArray[np.float64]) -> "CodedFeatures":
         """The same features in another frame, given the (3, 3) affine map into it."""
         linear = matrix[:2, :2]

@@ -11,7 +11,8 @@ from packshot.vision.resize import Pixels
 from packshot.vision.vocabulary import project
 
 BITS = 128
-PROBES = 16  # pictures whose mean embedding is the centre
+PROBES = 8  # drawn pictures, whose mean embedding gives the centre
+TYPICAL = 0.6  # the part of that mean which real pictures share, with SigLIP2 and ResNet-50 alike
 PROBE_SIDE = 256  # px
 
 
@@ -20,7 +21,7 @@ class Signer:
     """A bit says on which side of a random plane through `mean` an embedding lies.
 
     All of a network's embeddings point much the same way, so planes through zero would hardly part them.
-    The mean is that of drawn pictures, not of the catalog's: a signature must not depend on other images.
+    The mean comes from drawn pictures, not from the catalog's: a signature must not depend on other images.
     """
 
     mean: NDArray[np.float32]  # (d,)
@@ -29,7 +30,7 @@ class Signer:
     @classmethod
     def for_model(cls, model: Model) -> "Signer":
         mean = model.embed([probe_picture(seed) for seed in range(PROBES)]).mean(axis=0)
-        return cls(mean, random_planes(len(mean)))
+        return cls(mean * np.float32(TYPICAL), random_planes(len(mean)))
 
     def sign(self, embeddings: NDArray[np.float32]) -> NDArray[np.uint64]:
         """(n, 2), from (n, d)."""

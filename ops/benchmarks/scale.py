@@ -26,6 +26,7 @@ from sets import ROOT, Labelled, labelled, manifests, queries
 
 from packshot.client import Client
 from packshot.cluster.coordinator import Coordinator
+from packshot.proto.requests import CatalogOptions
 from packshot.shards import keys
 from packshot.shards.interface import ScanQuery
 from packshot.shards.local import LocalShard
@@ -164,7 +165,7 @@ def measure_size(shard: LocalShard, real: Sequence[Labelled]) -> Figures:
 
 
 def create_catalog(folder: Path) -> Coordinator:
-    return Coordinator.open(folder, create=True, shards=1)
+    return Coordinator.open(folder, create=True, options=CatalogOptions(model="none"))
 
 
 def run(scratch: Path, sizes: Sequence[int]) -> Iterator[Figures]:

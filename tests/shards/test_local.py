@@ -141,7 +141,7 @@ def test_one_bad_write_undoes_its_batch(shard, rng, spoil):
     assert [hit.product_id for hit in shard.scan(query_for(image)).hits] == ["old"]
 
 
-def test_an_image_of_500_features_takes_under_15_kb(folder, rng):
+def test_an_image_of_500_features_takes_under_16_kb(folder, rng):
     with LocalShard.create(folder, 65536, {}) as shard:
         shard.write(
             [
@@ -149,4 +149,4 @@ def test_an_image_of_500_features_takes_under_15_kb(folder, rng):
                 for n in range(2000)
             ]
         )
-        assert shard.stats().disk_bytes / 2000 < 15_000
+        assert shard.stats().disk_bytes / 2000 < 16_000
