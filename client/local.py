@@ -81,7 +81,7 @@ class LocalService:
                 from packshot.cluster.coordinator import Coordinator
 
                 announce_compilation()
-                self._coordinator = Coordinator.open(self._path, create=create, shards=self._options.shards)
+                self._coordinator = Coordinator.open(self._path, create=create, options=self._options)
             return self._coordinator
 
 

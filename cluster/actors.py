@@ -68,7 +68,7 @@ class Report:
 
 class ReplicaActor:
     def __init__(self, setup: Setup, place: int, index: int, epochs: list[int]) -> None:
-        from packshot.cluster._interim import create_shard
+        from packshot.cluster.catalog import create_shard
         from packshot.shards.server import ReplicaServer
 
         self._setup = setup
@@ -134,7 +134,7 @@ class CoordinatorActor:
 
 def found_shard(folder: Path, place: int, values: Mapping[str, bytes]) -> None:
     """Makes a primary's empty shard, unless an interrupted start has made it already."""
-    from packshot.cluster._interim import create_shard
+    from packshot.cluster.catalog import create_shard
     from packshot.shards.local import LocalShard
     from packshot.shards.store import ShardExistsError
 

@@ -3,14 +3,15 @@
 Writes go on meanwhile. Each product is saved whole, as it was at some moment during the backup.
 """
 
-import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from packshot.cluster import _interim as catalog
+import numpy as np
+
+from packshot.cluster import catalog
 from packshot.cluster.checks import check_metadata, check_product_id
 from packshot.cluster.ingestion import BATCH
 from packshot.cluster.layout import SHARDS_FOLDER, read_layout, replica_path
@@ -87,27 +88,23 @@ def restore_folder(path: Path, folder: Path, options: CatalogOptions) -> None:
     if (folder / SHARDS_FOLDER).exists() or read_layout(folder):
         raise CatalogError(f"there is already a catalog in {folder}: restore into a new folder")
     values = restored_values(path, options)
-    draft = folder / f".{SHARDS_FOLDER}-{uuid.uuid4().hex}"
     try:
-        with ExitStack() as stack:
+        with catalog.drafting(folder / SHARDS_FOLDER) as draft, ExitStack() as stack:
             places = range(catalog.settings_in(values).shards)
             shards = [stack.enter_context(catalog.create_shard(draft / str(p), values, p)) for p in places]
             records = records_in(read_parts(path))
             _header(records)
             _load(stack.enter_context(closing(ShardSet(shards))), records)
-        draft.rename(folder / SHARDS_FOLDER)
         sync_folder(folder)
     except OSError as error:
         raise CatalogError(f"cannot make a catalog in {folder}: {error.strerror}") from error
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
-def restore_running(shards: ShardSet, first: Contents, parts: Iterable[bytes]) -> None:
+def restore_running(shards: ShardSet, parts: Iterable[bytes]) -> None:
     """Into an empty catalog, or to finish a restore of the same backup that was interrupted."""
     records = records_in(parts)
     header = _header(records)
-    if _identity(header.values) != _identity(catalog_values(first)):
+    if not _comparable(header.values, catalog.read_values(shards)):
         raise BackupError(
             "the backup has another preset, model or vocabulary than this catalog: restore it with --data, "
             "or with `packshot cluster up --restore`"
@@ -125,15 +122,18 @@ def _header(records: Iterator[bytes]) -> BackupHeader:
     header = _HEADER.load(next(records, b""))
     if header.format != FORMAT:
         raise BackupError(f"the backup has format {header.format}, and this release reads format {FORMAT}")
-    if "settings" not in header.values:
-        raise BackupError("the backup is damaged: it has no settings")
+    if lacking := set(catalog.VALUE_NAMES) - set(header.values):
+        raise BackupError(f"the backup is damaged: it has no {min(lacking)}")
     return header
 
 
-def _identity(values: Mapping[str, bytes]) -> object:
-    """What decides whether two catalogs' records can be compared."""
-    fixed = {name: value for name, value in values.items() if not name.startswith((WEIGHTS, "settings"))}
-    return fixed, replace(catalog.settings_in(values), catalog_id="", shards=1)
+def _comparable(one: Mapping[str, bytes], other: Mapping[str, bytes]) -> bool:
+    """Whether two catalogs make the same records. Their signers may differ by a machine's rounding."""
+    first, second = (replace(catalog.settings_in(each), catalog_id="", shards=1) for each in (one, other))
+    if first != second or one["vocabulary"] != other["vocabulary"]:
+        return False
+    arrays = (vars(signer).values() if (signer := catalog.signer_of(each)) else () for each in (one, other))
+    return all(a.shape == b.shape and np.allclose(a, b, atol=0.01) for a, b in zip(*arrays, strict=True))
 
 
 def _load(shards: ShardSet, records: Iterator[bytes]) -> None:

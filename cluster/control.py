@@ -8,7 +8,7 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,7 +25,8 @@ from packshot.cluster.layout import (
     write_whole,
 )
 from packshot.cluster.status import ClusterStatus, ReplicaStatus
-from packshot.proto.errors import ClusterError, InvalidArgumentError
+from packshot.proto.backup_file import count_products, read_parts
+from packshot.proto.errors import ClusterError, InvalidArgumentError, UnavailableError
 from packshot.proto.packing import pack, unpack
 from packshot.proto.requests import CatalogOptions
 
@@ -76,10 +77,9 @@ def up(folder: Path, options: UpOptions) -> ClusterStatus:
                 known = _place(cluster, known, ray_address, shards, values, options)
                 setup = _start(cluster, known, options)
                 _wait(cluster, known, options.wait)
+                _finish(setup, known, options)
                 started.pop_all()
-            undo.pop_all()
-            if options.restore:  # if this fails, `restore --url` finishes it
-                _load(setup, known, options.restore)
+        undo.pop_all()
         running = _wait(cluster, known, 0)
         if not running.healthy:
             raise ClusterError(f"the cluster runs, but not all of it serves: {running.problems()}")
@@ -171,8 +171,7 @@ _MOVING = "To move it, make a backup and start a cluster in another folder with 
 
 def _catalog(folder: Path, known: Layout | None, options: UpOptions) -> tuple[int, dict[str, bytes] | None]:
     """The number of shards and, for a catalog that has yet to be made, its values."""
-    from packshot.cluster import _interim as catalog
-    from packshot.cluster import backup
+    from packshot.cluster import backup, catalog
 
     asked = options.catalog
     if known and _unfounded(folder).exists():
@@ -182,8 +181,8 @@ def _catalog(folder: Path, known: Layout | None, options: UpOptions) -> tuple[in
             backup.restored_values(options.restore, asked) if options.restore else catalog.new_values(asked)
         )
         return catalog.settings_in(values).shards, values
-    if options.restore:
-        raise ClusterError(f"there is already a catalog in {folder}: restore into a new folder")
+    if options.restore:  # which will be refused unless the catalog is empty, or half restored
+        count_products(options.restore)
     if known:
         if asked.shards not in (None, len(known.seats)):
             raise InvalidArgumentError(
@@ -270,14 +269,21 @@ def _wait(cluster: "Deployment", layout: Layout, seconds: float) -> ClusterStatu
         time.sleep(POLL_SECONDS)
 
 
-def _load(setup: "Setup", layout: Layout, path: Path) -> None:
-    from packshot.cluster import backup
+def _finish(setup: "Setup", layout: Layout, options: UpOptions) -> None:
+    """What needs the shards running."""
+    from packshot.cluster import backup, catalog
     from packshot.cluster.shard_set import ShardSet
-    from packshot.proto.backup_file import read_parts
 
     shards: list[Any] = setup.shards(layout)
     with closing(ShardSet(shards)) as together:
-        backup.restore_running(together, shards[0], read_parts(path))
+        if options.restore:
+            backup.restore_running(together, read_parts(options.restore))
+        with suppress(UnavailableError):  # `up` reports that in more detail
+            catalog.check_agreement(together, options.catalog)
+            if together.value(backup.RESTORING):
+                _log.warning(
+                    "Products are missing, as a restore was interrupted: run `packshot restore` again."
+                )
 
 
 def _unfounded(folder: Path) -> Path:

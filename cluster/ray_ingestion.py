@@ -16,10 +16,9 @@ from typing import Any
 import pyarrow as pa
 import ray
 
-from packshot.cluster import _interim as ingestion
-from packshot.cluster._interim import Recorder
 from packshot.cluster.backup import PUT
-from packshot.cluster.ingestion import Outcome
+from packshot.cluster.ingestion import Outcome, prepare
+from packshot.cluster.records import Recorder
 from packshot.cluster.uploads import Preparer
 from packshot.proto.errors import UnavailableError
 from packshot.proto.public import ROW_FAILURE, UPLOAD, Upload
@@ -124,7 +123,7 @@ class _Worker:
 
     def __call__(self, block: pa.Table) -> pa.Table:
         uploads = map(UPLOAD.load, block["upload"].to_pylist())
-        outcomes = ingestion.prepare([(upload.row, upload.content) for upload in uploads], self._recorder)
+        outcomes = prepare([(upload.row, upload.content) for upload in uploads], self._recorder)
         puts = [PUT.dump(each) if isinstance(each, Put) else None for each in outcomes]
         failures = [None if isinstance(each, Put) else ROW_FAILURE.dump(each) for each in outcomes]
         return pa.table({"put": pa.array(puts, pa.binary()), "failure": pa.array(failures, pa.binary())})

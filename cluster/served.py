@@ -8,9 +8,7 @@ from typing import Self, cast
 
 import numpy as np
 
-from packshot.cluster import _interim as catalog
-from packshot.cluster import _interim as ingestion
-from packshot.cluster import backup, uploads
+from packshot.cluster import backup, catalog, uploads
 from packshot.cluster.coordinator import Coordinator
 from packshot.cluster.ingestion import Outcome
 from packshot.cluster.layout import check_embedded_use, replica_path
@@ -75,7 +73,7 @@ class ServedCoordinator(Coordinator):
         return backup.backup_parts(self._contents)
 
     def restore(self, parts: Iterable[bytes]) -> None:
-        backup.restore_running(self._set, self._contents[0], parts)
+        backup.restore_running(self._set, parts)
 
     def close(self) -> None:
         for contents in self._contents:
@@ -86,10 +84,10 @@ class ServedCoordinator(Coordinator):
     def _prepare(self, files: Iterator[Upload]) -> Iterator[Outcome]:
         if self._spread is None:
             return self._prepare_here(files)
-        return self._spread(files, backup.catalog_values(self._contents[0]), self._prepare_here)
+        return self._spread(files, catalog.read_values(self._set), self._prepare_here)
 
     def _prepare_here(self, files: Iterator[Upload]) -> Iterator[Outcome]:
-        return (ingestion.prepare([(u.row, u.content)], self.vocabulary)[0] for u in files)
+        return uploads.prepare_here(files, self.recorder)
 
     def _warm_up(self) -> None:
         """Loads the kernels and the model, so that the first caller does not wait for them."""

@@ -1,21 +1,21 @@
 """Ingestion of files that a caller uploads. Images that the catalog already has are not worked on again."""
 
-import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
-from packshot.cluster._interim import source_of
 from packshot.cluster.checks import check_metadata, check_product_id
-from packshot.cluster.ingestion import BATCH, BATCH_SECONDS, Outcome
-from packshot.cluster.records import image_id
+from packshot.cluster.ingestion import Job, Outcome, next_batch, prepare_locally, source_of
+from packshot.cluster.records import Recorder, image_id
 from packshot.cluster.shard_set import ShardSet
 from packshot.proto.errors import InvalidArgumentError
 from packshot.proto.public import Committed, Upload
 from packshot.proto.requests import NewImage, Row
 from packshot.proto.results import ProductImage, RowFailure
 from packshot.shards.interface import Put
+
+PORTION_BYTES = 256 << 20
 
 # One outcome for each upload, in order. It may read ahead, and on another thread.
 Preparer = Callable[[Iterator[Upload]], Iterator[Outcome]]
@@ -32,15 +32,23 @@ def ingest_uploads(
     uploads: Iterator[Upload], shards: ShardSet, prepare: Preparer
 ) -> Iterator[tuple[Committed, int]]:
     """Tells of each batch when it is on disk, with the number of images that it added."""
-    batch: list[Outcome | _Finished] = []
-    written = time.monotonic()
-    for step in _in_order((_triage(upload, shards) for upload in uploads), prepare):
-        batch.append(step)
-        if len(batch) == BATCH or time.monotonic() > written + BATCH_SECONDS:
-            yield _commit(batch, shards)
-            batch, written = [], time.monotonic()
-    if batch:
+    steps = _in_order((_triage(upload, shards) for upload in uploads), prepare)
+    while batch := next_batch(steps):
         yield _commit(batch, shards)
+
+
+def prepare_here(uploads: Iterator[Upload], recorder: Recorder) -> Iterator[Outcome]:
+    """On this machine's cores, which read far ahead: so they get a bounded amount at a time."""
+
+    def portion(first: Upload) -> Iterator[Job]:
+        room = PORTION_BYTES
+        for upload in chain([first], uploads):
+            yield upload.row, upload.content
+            if (room := room - len(upload.content)) <= 0:
+                break
+
+    for first in uploads:
+        yield from prepare_locally(portion(first), recorder)
 
 
 def _triage(upload: Upload, shards: ShardSet) -> Upload | _Finished | RowFailure:

@@ -48,8 +48,8 @@ def compare(name: str, embedded: Client, remote: Client, photos: Sequence[bytes]
     same = sum(one[1] == other[1] for one, other in zip(here, there, strict=True))
     alone, clustered = (statistics.median(ms for ms, _ in each) for each in (here, there))
     print(
-        f"{name}: median {alone:.2f} ms embedded, {clustered:.2f} ms clustered, ratio {clustered / alone:.2f}; "
-        f"{same} of {len(photos)} rankings identical"
+        f"{name}: median {alone:.2f} ms embedded, {clustered:.2f} ms clustered, "
+        f"ratio {clustered / alone:.2f}; {same} of {len(photos)} rankings identical"
     )
 
 
@@ -58,9 +58,8 @@ def disturb(name: str, remote: Client, photo: bytes, pid: int, number: int) -> N
     times, end = [], time.monotonic() + FAILURE_SECONDS
     while time.monotonic() < end:
         times.append(timed(remote, photo)[0])
-    print(
-        f"{name}: {len(times)} searches, median {statistics.median(times):.1f} ms, slowest {max(times):.0f} ms"
-    )
+    median = statistics.median(times)
+    print(f"{name}: {len(times)} searches, median {median:.1f} ms, slowest {max(times):.0f} ms")
 
 
 @click.command()

@@ -32,18 +32,22 @@ class CodedFeatures(_message.Message):
     def __init__(self, keypoints: _Optional[_Union[_catalog_pb2.Array, _Mapping]] = ..., words: _Optional[_Union[_catalog_pb2.Array, _Mapping]] = ..., codes: _Optional[_Union[_catalog_pb2.Array, _Mapping]] = ..., colours: _Optional[_Union[_catalog_pb2.Array, _Mapping]] = ...) -> None: ...
 
 class ImageRecord(_message.Message):
-    __slots__ = ("image_id", "source", "picture", "size", "features")
+    __slots__ = ("image_id", "source", "picture", "size", "features", "embedding", "signature")
     IMAGE_ID_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     PICTURE_FIELD_NUMBER: _ClassVar[int]
     SIZE_FIELD_NUMBER: _ClassVar[int]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
+    EMBEDDING_FIELD_NUMBER: _ClassVar[int]
+    SIGNATURE_FIELD_NUMBER: _ClassVar[int]
     image_id: str
     source: bytes
     picture: bytes
     size: Size
     features: CodedFeatures
-    def __init__(self, image_id: _Optional[str] = ..., source: _Optional[bytes] = ..., picture: _Optional[bytes] = ..., size: _Optional[_Union[Size, _Mapping]] = ..., features: _Optional[_Union[CodedFeatures, _Mapping]] = ...) -> None: ...
+    embedding: _catalog_pb2.Array
+    signature: _catalog_pb2.Array
+    def __init__(self, image_id: _Optional[str] = ..., source: _Optional[bytes] = ..., picture: _Optional[bytes] = ..., size: _Optional[_Union[Size, _Mapping]] = ..., features: _Optional[_Union[CodedFeatures, _Mapping]] = ..., embedding: _Optional[_Union[_catalog_pb2.Array, _Mapping]] = ..., signature: _Optional[_Union[_catalog_pb2.Array, _Mapping]] = ...) -> None: ...
 
 class Put(_message.Message):
     __slots__ = ("product_id", "images", "metadata", "replace_product", "replace_sources")
@@ -98,20 +102,84 @@ class ScanQuery(_message.Message):
     def __init__(self, features: _Optional[_Union[CodedFeatures, _Mapping]] = ..., weights: _Optional[_Union[_catalog_pb2.Array, _Mapping]] = ..., products: _Optional[int] = ..., images_per_product: _Optional[int] = ..., max_distance: _Optional[int] = ...) -> None: ...
 
 class Hit(_message.Message):
-    __slots__ = ("product_id", "image_id", "score")
+    __slots__ = ("product_id", "image_id", "score", "row")
     PRODUCT_ID_FIELD_NUMBER: _ClassVar[int]
     IMAGE_ID_FIELD_NUMBER: _ClassVar[int]
     SCORE_FIELD_NUMBER: _ClassVar[int]
+    ROW_FIELD_NUMBER: _ClassVar[int]
     product_id: str
     image_id: str
     score: float
-    def __init__(self, product_id: _Optional[str] = ..., image_id: _Optional[str] = ..., score: _Optional[float] = ...) -> None: ...
+    row: int
+    def __init__(self, product_id: _Optional[str] = ..., image_id: _Optional[str] = ..., score: _Optional[float] = ..., row: _Optional[int] = ...) -> None: ...
 
 class ScanResult(_message.Message):
     __slots__ = ("hits",)
     HITS_FIELD_NUMBER: _ClassVar[int]
     hits: _containers.RepeatedCompositeFieldContainer[Hit]
     def __init__(self, hits: _Optional[_Iterable[_Union[Hit, _Mapping]]] = ...) -> None: ...
+
+class RegionalQuery(_message.Message):
+    __slots__ = ("features", "inside", "signatures", "kernel", "theta", "products", "images_per_product")
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
+    INSIDE_FIELD_NUMBER: _ClassVar[int]
+    SIGNATURES_FIELD_NUMBER: _ClassVar[int]
+    KERNEL_FIELD_NUMBER: _ClassVar[int]
+    THETA_FIELD_NUMBER: _ClassVar[int]
+    PRODUCTS_FIELD_NUMBER: _ClassVar[int]
+    IMAGES_PER_PRODUCT_FIELD_NUMBER: _ClassVar[int]
+    features: CodedFeatures
+    inside: _catalog_pb2.Array
+    signatures: _catalog_pb2.Array
+    kernel: str
+    theta: float
+    products: int
+    images_per_product: int
+    def __init__(self, features: _Optional[_Union[CodedFeatures, _Mapping]] = ..., inside: _Optional[_Union[_catalog_pb2.Array, _Mapping]] = ..., signatures: _Optional[_Union[_catalog_pb2.Array, _Mapping]] = ..., kernel: _Optional[str] = ..., theta: _Optional[float] = ..., products: _Optional[int] = ..., images_per_product: _Optional[int] = ...) -> None: ...
+
+class ColourQuery(_message.Message):
+    __slots__ = ("features", "products", "images_per_product", "cascaded")
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
+    PRODUCTS_FIELD_NUMBER: _ClassVar[int]
+    IMAGES_PER_PRODUCT_FIELD_NUMBER: _ClassVar[int]
+    CASCADED_FIELD_NUMBER: _ClassVar[int]
+    features: CodedFeatures
+    products: int
+    images_per_product: int
+    cascaded: bool
+    def __init__(self, features: _Optional[_Union[CodedFeatures, _Mapping]] = ..., products: _Optional[int] = ..., images_per_product: _Optional[int] = ..., cascaded: _Optional[bool] = ...) -> None: ...
+
+class Retrieval(_message.Message):
+    __slots__ = ("hits", "retrieved", "images")
+    HITS_FIELD_NUMBER: _ClassVar[int]
+    RETRIEVED_FIELD_NUMBER: _ClassVar[int]
+    IMAGES_FIELD_NUMBER: _ClassVar[int]
+    hits: _containers.RepeatedCompositeFieldContainer[Hit]
+    retrieved: int
+    images: int
+    def __init__(self, hits: _Optional[_Iterable[_Union[Hit, _Mapping]]] = ..., retrieved: _Optional[int] = ..., images: _Optional[int] = ...) -> None: ...
+
+class NearestQuery(_message.Message):
+    __slots__ = ("embeddings", "signatures", "shortlist")
+    EMBEDDINGS_FIELD_NUMBER: _ClassVar[int]
+    SIGNATURES_FIELD_NUMBER: _ClassVar[int]
+    SHORTLIST_FIELD_NUMBER: _ClassVar[int]
+    embeddings: _catalog_pb2.Array
+    signatures: _catalog_pb2.Array
+    shortlist: int
+    def __init__(self, embeddings: _Optional[_Union[_catalog_pb2.Array, _Mapping]] = ..., signatures: _Optional[_Union[_catalog_pb2.Array, _Mapping]] = ..., shortlist: _Optional[int] = ...) -> None: ...
+
+class Neighbours(_message.Message):
+    __slots__ = ("product_ids", "image_ids", "distances", "similarities")
+    PRODUCT_IDS_FIELD_NUMBER: _ClassVar[int]
+    IMAGE_IDS_FIELD_NUMBER: _ClassVar[int]
+    DISTANCES_FIELD_NUMBER: _ClassVar[int]
+    SIMILARITIES_FIELD_NUMBER: _ClassVar[int]
+    product_ids: _containers.RepeatedScalarFieldContainer[str]
+    image_ids: _containers.RepeatedScalarFieldContainer[str]
+    distances: _catalog_pb2.Array
+    similarities: _catalog_pb2.Array
+    def __init__(self, product_ids: _Optional[_Iterable[str]] = ..., image_ids: _Optional[_Iterable[str]] = ..., distances: _Optional[_Union[_catalog_pb2.Array, _Mapping]] = ..., similarities: _Optional[_Union[_catalog_pb2.Array, _Mapping]] = ...) -> None: ...
 
 class ImageKey(_message.Message):
     __slots__ = ("product_id", "image_id")
@@ -182,6 +250,40 @@ class ScanResponse(_message.Message):
     result: ScanResult
     stamp: str
     def __init__(self, result: _Optional[_Union[ScanResult, _Mapping]] = ..., stamp: _Optional[str] = ...) -> None: ...
+
+class ScanRegionsRequest(_message.Message):
+    __slots__ = ("query",)
+    QUERY_FIELD_NUMBER: _ClassVar[int]
+    query: RegionalQuery
+    def __init__(self, query: _Optional[_Union[RegionalQuery, _Mapping]] = ...) -> None: ...
+
+class ScanColoursRequest(_message.Message):
+    __slots__ = ("query",)
+    QUERY_FIELD_NUMBER: _ClassVar[int]
+    query: ColourQuery
+    def __init__(self, query: _Optional[_Union[ColourQuery, _Mapping]] = ...) -> None: ...
+
+class RetrievalResponse(_message.Message):
+    __slots__ = ("result", "stamp")
+    RESULT_FIELD_NUMBER: _ClassVar[int]
+    STAMP_FIELD_NUMBER: _ClassVar[int]
+    result: Retrieval
+    stamp: str
+    def __init__(self, result: _Optional[_Union[Retrieval, _Mapping]] = ..., stamp: _Optional[str] = ...) -> None: ...
+
+class NearestRequest(_message.Message):
+    __slots__ = ("query",)
+    QUERY_FIELD_NUMBER: _ClassVar[int]
+    query: NearestQuery
+    def __init__(self, query: _Optional[_Union[NearestQuery, _Mapping]] = ...) -> None: ...
+
+class NearestResponse(_message.Message):
+    __slots__ = ("result", "stamp")
+    RESULT_FIELD_NUMBER: _ClassVar[int]
+    STAMP_FIELD_NUMBER: _ClassVar[int]
+    result: Neighbours
+    stamp: str
+    def __init__(self, result: _Optional[_Union[Neighbours, _Mapping]] = ..., stamp: _Optional[str] = ...) -> None: ...
 
 class FetchRequest(_message.Message):
     __slots__ = ("images",)

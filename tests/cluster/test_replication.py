@@ -10,7 +10,7 @@ import pytest
 
 from packshot.client import Client, ShardUnavailableError, UnavailableError
 from packshot.client.synthetic import packshot
-from packshot.cluster._interim import create_shard, new_values
+from packshot.cluster.catalog import create_shard, new_values
 from packshot.cluster.certificate import self_signed
 from packshot.cluster.front import Access, start_front
 from packshot.cluster.served import ServedCoordinator
@@ -229,9 +229,9 @@ def test_a_silent_replica_is_passed_over_and_a_deadline_ends_the_wait_for_the_la
         with (
             closing(RemoteShard(0, 2, lambda *_: address, SECRET)) as shard,
             calling(Call(time.monotonic() + 1)),
+            pytest.raises((ShardUnavailableError, DeadlineError), match=r"in time|deadline"),
         ):
-            with pytest.raises((ShardUnavailableError, DeadlineError), match="in time|deadline"):
-                shard.get("a")
+            shard.get("a")
 
 
 def test_shards_answer_only_their_own_cluster(network):
