@@ -3,15 +3,17 @@
     python ops/benchmarks/scale.py --json scale.json
 
 The first size is real: `covers` with the distractors. The rest is derived from it (scale_catalog.py).
-A million images take about 17 GB of disk while it runs, and faiss takes 8 GB of memory.
+A million images take about 18 GB of disk while it runs, and faiss takes 8 GB of memory.
 """
 
 import csv
 import json
+import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
+from itertools import product
 from pathlib import Path
 from typing import Any, TypeVar, cast
 from unittest.mock import patch
@@ -112,16 +114,22 @@ def measure_scan(shard: LocalShard, scans: Sequence[ScanQuery], with_faiss: bool
     return figures
 
 
-def measure_writes(
-    client: Client, shard: LocalShard, images: Sequence[Path], old_ids: Sequence[str]
-) -> Figures:
-    """`add` from a file, features included. What is deleted lies in the old, large segments."""
-    adds = milliseconds(lambda image: client.add(f"added-{image.name}", image), images)
-    deletes = milliseconds(client.delete, old_ids)
-    for image in images:
-        client.delete(f"added-{image.name}")
-    shard.wait_for_merges()
-    return {"add": summary(adds), "delete": summary(deletes)}
+def measure_writes(client: Client, first: Client, images: Sequence[Path], old_ids: Sequence[str]) -> Figures:
+    """In turn in this catalog and in `first`, which stays at the first size, so that both meet the same disk.
+
+    `add` is from a file, features included. What is deleted lies in the old, large segments.
+    """
+    both = (client, first)
+    adds = milliseconds(lambda job: job[1].add(f"added-{job[0].name}", job[0]), product(images, both))
+    deletes = milliseconds(lambda job: job[1].delete(job[0]), product(old_ids, both))
+    for image, shop in product(images, both):
+        shop.delete(f"added-{image.name}")
+    return {
+        "add": summary(adds[::2]),
+        "add_at_first_size": summary(adds[1::2]),
+        "delete": summary(deletes[::2]),
+        "delete_at_first_size": summary(deletes[1::2]),
+    }
 
 
 def measure_ingestion(client: Client, images: Sequence[Labelled], scratch: Path) -> Figures:
@@ -157,7 +165,7 @@ def measure_size(shard: LocalShard, real: Sequence[Labelled]) -> Figures:
         header_bytes = sum(len(snapshot.transaction.get(key, b"")) for key in headers)
     return {
         "segments": stats.segments,
-        "bytes_per_posting": POSTING_BYTES,
+        "stored_bytes_per_posting": POSTING_BYTES,  # the scan reads only the code and the tag, 12 of them
         "header_bytes_per_posting": header_bytes / postings,  # the directories and the tables of images
         "used_bytes_per_image": (shard.used_bytes() - picture_bytes) / stats.images,
         "file_bytes_per_image": (stats.disk_bytes - picture_bytes) / stats.images,  # with the free pages
@@ -171,9 +179,16 @@ def create_catalog(folder: Path) -> Coordinator:
 def run(scratch: Path, sizes: Sequence[int]) -> Iterator[Figures]:
     folder, (covers, distractors) = scratch / "catalog", map(labelled, manifests("covers"))
     photos = [query.path for query in queries("covers")]
-    with closing(create_catalog(folder)) as coordinator, Client.open(folder) as client:
-        shard = cast(LocalShard, coordinator.shards[0])
+    create_catalog(folder).close()
+    with Client.open(folder) as client:
         client.ingest(manifests("covers"))
+    with (
+        Client.open(shutil.copytree(folder, scratch / "first")) as first,
+        Client.open(folder) as client,
+        closing(Coordinator.open(folder, create=False)) as coordinator,
+    ):
+        first.stats()  # opens it, which is no part of a write
+        shard = cast(LocalShard, coordinator.shards[0])
         deriver = Deriver([image.features for image in stored_images(shard, distractors)])
         for step, size in enumerate([shard.stats().images, *sizes]):
             started = time.perf_counter()
@@ -184,8 +199,9 @@ def run(scratch: Path, sizes: Sequence[int]) -> Iterator[Figures]:
             figures["search"], scans = measure_search(client, photos)
             figures["scan"] = measure_scan(shard, scans, size in COMPARED_SIZES)
             old_ids = [item.product_id for item in distractors[step :: len(distractors) // WRITES]]
-            figures |= measure_writes(client, shard, [item.path for item in distractors[:WRITES]], old_ids)
+            figures |= measure_writes(client, first, [item.path for item in distractors[:WRITES]], old_ids)
             if size in COMPARED_SIZES:
+                shard.wait_for_merges()
                 figures["ingestion"] = measure_ingestion(
                     client, distractors[:: len(distractors) // INGESTED], scratch
                 )
