@@ -50,12 +50,12 @@ def _closest(
     snapshot: Snapshot, signature: NDArray[np.uint64], count: int
 ) -> dict[Place, NDArray[np.uint64]]:
     """The `count` first by distance and then image id, and any other product's copy of the last."""
-    found = []
+    found: list[tuple[int, int, int, NDArray[np.uint64]]] = []
     for live in snapshot.segments:
         table = live.segment.table
         distances = signature_distances(table.signatures, signature[None])[:, 0]
         distances[live.dead | ~table.embedded] = BITS + 1
-        farthest = min(np.bincount(distances).cumsum().searchsorted(count), BITS)
+        farthest = min(int(np.bincount(distances).cumsum().searchsorted(count)), BITS)
         slots = np.flatnonzero(distances <= farthest)
         columns = distances[slots].tolist(), table.images[slots].tolist(), table.products[slots].tolist()
         found += zip(*columns, table.signatures[slots], strict=True)

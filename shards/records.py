@@ -91,9 +91,9 @@ def encode_extras(image: ImageRecord) -> bytes:
     )
     if signature is None and embedding is None:
         return content
-    if signature is None or (signature.dtype, signature.shape) != (np.uint64, (2,)):
+    if signature is None or signature.dtype != np.uint64 or signature.shape != (2,):
         raise InvalidArgumentError("an embedding needs a signature of two uint64")
-    if embedding is None or (embedding.dtype, embedding.ndim) != (np.float16, 1) or not len(embedding):
+    if embedding is None or embedding.dtype != np.float16 or embedding.ndim != 1 or not len(embedding):
         raise InvalidArgumentError("a signature needs an embedding, a float16 vector")
     if not np.isfinite(embedding).all():
         raise InvalidArgumentError("an embedding must be finite")
@@ -136,7 +136,7 @@ def check_features(features: CodedFeatures, words: int) -> None:
     if len(shape) != 2 or features.codes.shape != shape or features.keypoints.shape != (shape[0], 4):
         raise InvalidArgumentError("keypoints must have the shape (n, 4), and words and codes (n, k)")
     colours = features.colours
-    if colours is not None and (colours.dtype, colours.shape) != (np.uint16, shape[:1]):
+    if colours is not None and (colours.dtype != np.uint16 or colours.shape != shape[:1]):
         raise InvalidArgumentError("colour words must be a uint16 array of the shape (n,)")
     if not np.isfinite(features.keypoints).all():
         raise InvalidArgumentError("keypoints must be finite")

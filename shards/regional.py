@@ -17,7 +17,6 @@ from packshot.shards.nearest import check_signatures, signature_distances
 from packshot.shards.ranking import Scores, check_wanted, retrieval
 from packshot.shards.records import check_features, histogram_norm
 from packshot.shards.scan import MAX_PROBES
-from packshot.shards.segment import ANGLE_BITS
 from packshot.shards.snapshot import LiveSegment, Snapshot
 from packshot.vision.jit import kernel
 from packshot.vision.signatures import BITS
@@ -91,7 +90,8 @@ def _match_sums(
         count = find_matches(
             starts[some], stops[some], codes[some], len(worth) - 1, parts.addresses, parts.bits, matches
         )
-        _add_matches(matches[:count], worth, inside[some], first, sums)
+        slots = live.segment.slots_in(matches[:count, TAG])
+        _add_matches(slots, matches[:count], worth, inside[some], first, sums)
     return sums
 
 
@@ -104,6 +104,7 @@ def _in_batches(lengths: NDArray[np.uint32]) -> Iterator[tuple[slice, int]]:
 
 @kernel
 def _add_matches(
+    slots: NDArray[np.uint32],
     matches: NDArray[np.uint32],
     worth: NDArray[np.float32],
     inside: NDArray[np.float32],
@@ -111,7 +112,7 @@ def _add_matches(
     sums: NDArray[np.float32],
 ) -> None:
     for row in range(len(matches)):
-        image, probe = np.int64(matches[row, TAG] >> ANGLE_BITS) - first, matches[row, PROBE]
+        image, probe = np.int64(slots[row]) - first, matches[row, PROBE]
         if 0 <= image < len(sums):
             own, held, value = sums[image], inside[probe >> DISTANCE_BITS], worth[probe & DISTANCE_MASK]
             for region in range(len(own)):

@@ -156,18 +156,19 @@ class Segment:
 
 def _is_sound(table: ImageTable, directory: Directory, vocabulary: int) -> bool:
     words, starts = directory.words, directory.starts
-    expected: list[tuple[NDArray[np.integer], type, int]] = [
-        (table.products, np.int64, len(table)),
-        (table.images, np.uint64, len(table)),
-        (table.feature_counts, np.uint16, len(table)),
-        (table.norms, np.float64, len(table)),
-        (table.embedded, np.bool_, len(table)),
-        (starts, np.uint32, (vocabulary if words is None else len(words)) + 1),
+    images = len(table)
+    expected: list[tuple[NDArray[np.generic], type, tuple[int, ...]]] = [
+        (table.products, np.int64, (images,)),
+        (table.images, np.uint64, (images,)),
+        (table.feature_counts, np.uint16, (images,)),
+        (table.norms, np.float64, (images,)),
+        (table.embedded, np.bool_, (images,)),
+        (table.signatures, np.uint64, (images, 2)),
+        (starts, np.uint32, ((vocabulary if words is None else len(words)) + 1,)),
     ]
     return bool(
-        all(array.dtype == dtype and array.shape == (length,) for array, dtype, length in expected)
+        all(array.dtype == dtype and array.shape == shape for array, dtype, shape in expected)
         and (words is None or (words.dtype == np.uint32 and words.ndim == 1 and _is_sorted(words)))
-        and (table.signatures.dtype, table.signatures.shape) == (np.uint64, (len(table), 2))
         and _is_sorted(table.products)
         and _is_sorted(starts)
         and table.feature_counts.max(initial=0) <= MAX_FEATURES

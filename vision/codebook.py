@@ -6,6 +6,7 @@ import zlib
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from packshot.vision import colour, descriptors
 from packshot.vision.coded import CodedFeatures
@@ -59,7 +60,7 @@ def _is_sound(visual: Vocabulary, colours: ColourVocabulary) -> bool:
     """Kernels index memory by these arrays without checks."""
     branches, dimensions, leaves = visual.leaves.shape
     counts = visual.leaf_counts
-    expected = [
+    expected: list[tuple[NDArray[np.generic] | None, type, tuple[int, ...]]] = [
         (visual.mean, np.float32, (descriptors.LENGTH,)),
         (visual.projection, np.float32, (descriptors.LENGTH, dimensions)),
         (visual.branches, np.int8, (dimensions, branches)),
