@@ -59,7 +59,7 @@ def _snapshot(name: str, commit: str | None) -> Path:
     except CatalogError:
         raise
     except Exception as error:  # the hub's errors and its HTTP client's have no common base
-        cause = str(error).strip().partition("\n")[0]
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise CatalogError(
             f"cannot download the model {name!r}: {cause}. A catalog's model can also be a folder, or 'none'"
         ) from error

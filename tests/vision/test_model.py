@@ -38,6 +38,14 @@ def test_an_embedding_depends_on_neither_its_batch_nor_other_threads(model, pict
     np.testing.assert_allclose(np.linalg.norm(together, axis=1), 1, rtol=1e-5)
 
 
+def test_the_padded_batches_of_a_gpu_give_the_same_embeddings(model, pictures, monkeypatch):
+    alone = model.embed(pictures)
+    monkeypatch.setattr(model._network(), "_batch", 2)
+    batched = model.embed(pictures)
+    np.testing.assert_allclose((alone * batched).sum(axis=1), 1, atol=1e-3)
+    np.testing.assert_array_equal(model.embed(pictures[::-1])[::-1], batched)
+
+
 def test_a_pooled_region_is_most_like_what_it_holds(model, pictures):
     side = min(min(picture.shape[:2]) for picture in pictures)
     left, right = (picture[:side, :side] for picture in pictures[:2])
