@@ -1,6 +1,6 @@
 """What `ingest` is given (folders, manifests, single pictures) as rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from packshot.client.images import check_image_file, full_path
@@ -19,10 +19,13 @@ _LITTER = {
 }
 
 
-def read_source(source: Path, catalog: Path | None = None) -> list[Row | RowFailure]:
+def read_source(
+    source: Path, catalog: Path | None = None, columns: Mapping[str, str] | None = None
+) -> list[Row | RowFailure]:
     """Raises ManifestError if the source cannot be read, or lists nothing.
 
     Catalogs inside a folder are passed over, and so is `catalog`, which may still be empty.
+    `columns` maps our names to a manifest's headers.
     """
     try:
         if source.is_dir():
@@ -30,7 +33,7 @@ def read_source(source: Path, catalog: Path | None = None) -> list[Row | RowFail
         elif isinstance(picture := _picture(source, source.stem), Row):
             entries = [picture]
         else:
-            entries = list(read_manifest(source))
+            entries = list(read_manifest(source, columns))
     except OSError as error:
         raise ManifestError(f"{source}: {error.strerror}") from error
     if not entries:
@@ -72,7 +75,7 @@ def _is_skipped(name: str) -> bool:
     return (
         name.startswith(".")
         or name in _LITTER
-        or name.endswith("zone.identifier")
+        or name.endswith(("zone.identifier", ".failed.jsonl"))
         or name in (_SHARDS, _CLUSTER)
     )
 

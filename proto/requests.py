@@ -59,6 +59,7 @@ class Row:
     image: str  # an absolute path
     box: Box | None = None
     metadata: Metadata = field(default_factory=dict)
+    relative_box: bool = False  # the box is in fractions of the image's width and height
 
 
 class Service(Protocol):

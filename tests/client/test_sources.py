@@ -20,6 +20,7 @@ def read(source, root):
 def test_folder(files):
     pictures = ["00123.jpg", "a.b.PNG", "bare", "odd.txt", "tea.v2/front.jpg", "tea.v2/more/back.jpg"]
     litter = [".DS_Store", "._00123.jpg", "Thumbs.db", "__MACOSX/x.jpg", ".git/x.jpg", "tea.v2/desktop.ini"]
+    litter += ["products.failed.jsonl"]
     others = {"notes.pdf": b"%PDF-1.7", "empty.jpg": b"", "bare-product/.keep": b""}
     root = files(dict.fromkeys(pictures + litter) | others)
     (root / "tea.v2" / "loop").symlink_to(root)
@@ -71,7 +72,7 @@ def test_manifest_as_people_save_it(files, text):
         ("list.csv,x", "not an image"),
         (".,x", "folder"),
         ("../a\0.jpg,x", "cannot read"),
-        ("https://shop.example/a.jpg,x", "not a URL"),
+        ("ftp://shop.example/a.jpg,x", "ftp:// is not supported"),
         (",x", "image is empty"),
         ("a.jpg,", "product_id is empty"),
         ("a.jpg,4.00638E+12", "spreadsheet"),
@@ -97,7 +98,7 @@ def test_a_bad_row_fails_alone_with_its_line(files, row, cause):
     [
         (b"", "empty"),
         (b"image,product_id\n", "no images"),
-        (b"file,sku\na.jpg,1\n", "columns image and product_id.*file,sku"),
+        (b"file,sku\na.jpg,1\n", "columns image and product_id.*file, sku.*--column"),
         (b"image,product_id,Image\n", "'image' appears twice"),
         (b"image,product_id,x1,y1\n", "x2, y2"),
         ("image,product_id\na.jpg,Thé\n".encode("cp1252"), "UTF-8"),
