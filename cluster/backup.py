@@ -132,7 +132,7 @@ def _comparable(one: Mapping[str, bytes], other: Mapping[str, bytes]) -> bool:
     first, second = (replace(catalog.settings_in(each), catalog_id="", shards=1) for each in (one, other))
     if first != second or one["vocabulary"] != other["vocabulary"]:
         return False
-    arrays = (vars(signer).values() if (signer := catalog.signer_of(each)) else () for each in (one, other))
+    arrays = (vars(signer).values() if (signer := catalog.signer_in(each)) else () for each in (one, other))
     return all(a.shape == b.shape and np.allclose(a, b, atol=0.01) for a, b in zip(*arrays, strict=True))
 
 

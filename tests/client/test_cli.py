@@ -21,7 +21,7 @@ def run(*arguments, status=0):
 @pytest.fixture(scope="module")
 def data(products, tmp_path_factory):
     folder = tmp_path_factory.mktemp("data")
-    result = run("ingest", products, "--data", folder)
+    result = run("ingest", products, "--data", folder, "--model", "none")
     assert "Loaded 8 images of 8 products" in result.stdout and "8/8" in result.stderr
     return folder
 
@@ -43,7 +43,7 @@ def names(folder="."):
 
 def test_ingest_lists_bad_rows_and_loads_the_rest(products):
     Path("list.csv").write_text(f"image,product_id\nbad.jpg,a\n{products}/sku-0.jpg,b\x1b[2J\ngone.jpg,c\n")
-    result = run("ingest", "list.csv", "--data", "new", status=1)
+    result = run("ingest", "list.csv", "--data", "new", "--model", "none", status=1)
     assert re.search(r"list.csv, line 2: not an image.*\nlist.csv, line 4: .*gone.jpg", result.stderr)
     assert re.fullmatch(r"Loaded 1 image of 1 product in .* s; 2 failed\n", result.stdout)
     assert run("search", "0.jpg", "--data", "new").stdout.startswith("0.jpg: match, b\\x1b[2J\n  1. b")
@@ -59,7 +59,7 @@ def test_ingest_lists_bad_rows_and_loads_the_rest(products):
 )
 def test_an_error_is_one_line_and_creates_nothing(arguments, cause):
     before = names()
-    [line] = run(*arguments, "--data", "new", status=1).output.splitlines()
+    [line] = run(*arguments, "--data", "new", "--model", "none", status=1).output.splitlines()
     assert line.startswith("Error: ") and cause in line
     assert names() == before
 

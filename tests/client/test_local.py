@@ -12,7 +12,7 @@ from packshot.client.synthetic import packshot
 def test_only_a_write_creates_a_catalog(tmp_path, files):
     root = files({"texts/notes.txt": b"no picture", "fine/tea.jpg": None})
     folder = tmp_path / "new" / "catalog"
-    with Client.open(folder) as shop:
+    with Client.open(folder, model="none") as shop:
         reads = [
             lambda: shop.search(packshot(0)),
             lambda: shop.get("a"),
@@ -34,7 +34,7 @@ def test_only_a_write_creates_a_catalog(tmp_path, files):
 
 
 def test_a_catalog_opens_again_with_its_products_and_shards(tmp_path, products, shots):
-    with Client.open(tmp_path, shards=2) as shop:
+    with Client.open(tmp_path, shards=2, model="none") as shop:
         shop.ingest(products)
         before = shop.search(shots[3].jpeg()).candidates
     with Client.open(str(tmp_path)) as shop:
@@ -47,7 +47,7 @@ def test_a_catalog_inside_the_source_is_not_ingested(files, inside):
     root = files({"tea.jpg": None})
     (root / inside).mkdir(parents=True, exist_ok=True)
     for folder in (root / inside, root / inside, root / "second"):
-        with Client.open(folder) as shop:
+        with Client.open(folder, model="none") as shop:
             report = shop.ingest(root)
         assert (report.images, report.failures) == (1, [])
 
