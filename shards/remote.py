@@ -36,7 +36,7 @@ class RemoteShard:
         self, place: int, replicas: int, directory: Directory, credentials: Credentials, cache_bytes: int = 0
     ) -> None:
         self.place = place
-        self._links = [Link(place, index, directory, credentials) for index in range(replicas)]
+        self.links = [Link(place, index, directory, credentials) for index in range(replicas)]
         self._shunned_until = [0.0] * replicas
         self._recent: dict[str, list[float]] = {}  # by method: the seconds that its last few calls took
         self._cache = _ImageCache(cache_bytes)
@@ -45,7 +45,7 @@ class RemoteShard:
         method = METHODS["write"]
         request = method.request.dump([writes], request_id=request_id_for(writes))
         try:
-            response = self._links[0].send(method, request, current_call().remaining() * RESERVE)
+            response = self.links[0].send(method, request, current_call().remaining() * RESERVE)
         except UnavailableError as error:
             cause = error if isinstance(error, ShardUnavailableError) else f"replica 0: {error}"
             raise ShardUnavailableError(f"shard {self.place} takes no writes just now ({cause})") from None
@@ -63,7 +63,7 @@ class RemoteShard:
         return [known[key] for key in images]
 
     def close(self) -> None:
-        for link in self._links:
+        for link in self.links:
             link.close()
 
     def __getattr__(self, name: str) -> Any:
@@ -89,12 +89,12 @@ class RemoteShard:
         first = self._favourite(started)
         recent = self._recent.get(method.path, [0.0] * 5)
         usual = statistics.median_low(recent)
-        patience = min(max(PATIENCE, TIMES_USUAL * usual), allowed / 2) if len(self._links) > 1 else allowed
+        patience = min(max(PATIENCE, TIMES_USUAL * usual), allowed / 2) if len(self.links) > 1 else allowed
         try:
             response = first.send(method, request, patience)
         except UnavailableError as error:
             self._shunned_until[first.index] = time.monotonic() + SHUNNED
-            if len(self._links) == 1 and isinstance(error, DeadlineError):
+            if len(self.links) == 1 and isinstance(error, DeadlineError):
                 raise self._unavailable({0: error}) from None
             allowed -= time.monotonic() - started
             started = time.monotonic()
@@ -103,8 +103,8 @@ class RemoteShard:
         return response
 
     def _favourite(self, now: float) -> Link:
-        turn = int(now / TURN + self.place + id(self) // 64) % len(self._links)  # coordinators differ too
-        links = self._links[turn:] + self._links[:turn]
+        turn = int(now / TURN + self.place + id(self) // 64) % len(self.links)  # coordinators differ too
+        links = self.links[turn:] + self.links[:turn]
         return min(links, key=lambda link: max(self._shunned_until[link.index], now))
 
     def _race(self, method: Method, request: bytes, timeout: float) -> bytes:
@@ -112,7 +112,7 @@ class RemoteShard:
         finished: queue.SimpleQueue[grpc.Future[bytes]] = queue.SimpleQueue()
         running: dict[grpc.Future[bytes], Link] = {}
         errors: dict[int, PackshotError] = {}
-        for link in self._links:
+        for link in self.links:
             try:
                 future = link.start(method, request, timeout)
             except UnavailableError as error:

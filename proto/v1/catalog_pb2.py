@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1fpackshot/proto/v1/catalog.proto\x12\x0bpackshot.v1\"3\n\x05\x41rray\x12\r\n\x05\x64type\x18\x01 \x01(\t\x12\r\n\x05shape\x18\x02 \x03(\x03\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\"H\n\x05Image\x12\x0e\n\x04\x66ile\x18\x01 \x01(\x0cH\x00\x12$\n\x06pixels\x18\x02 \x01(\x0b\x32\x12.packshot.v1.ArrayH\x00\x42\t\n\x07\x63ontent\"\x1d\n\x05Point\x12\t\n\x01x\x18\x01 \x01(\x01\x12\t\n\x01y\x18\x02 \x01(\x01\"5\n\x03\x42ox\x12\n\n\x02x1\x18\x01 \x01(\x01\x12\n\n\x02y1\x18\x02 \x01(\x01\x12\n\n\x02x2\x18\x03 \x01(\x01\x12\n\n\x02y2\x18\x04 \x01(\x01\"\xa9\x01\n\x07Outline\x12$\n\x08top_left\x18\x01 \x01(\x0b\x32\x12.packshot.v1.Point\x12%\n\ttop_right\x18\x02 \x01(\x0b\x32\x12.packshot.v1.Point\x12(\n\x0c\x62ottom_right\x18\x03 \x01(\x0b\x32\x12.packshot.v1.Point\x12\'\n\x0b\x62ottom_left\x18\x04 \x01(\x0b\x32\x12.packshot.v1.Point\"\x91\x02\n\rSearchOptions\x12\x10\n\x03top\x18\x01 \x01(\x03H\x00\x88\x01\x01\x12\x13\n\x06method\x18\x02 \x01(\tH\x01\x88\x01\x01\x12\x13\n\x0b\x61ll_objects\x18\x03 \x01(\x08\x12 \n\x06region\x18\x04 \x01(\x0b\x32\x10.packshot.v1.Box\x12\x0f\n\x07partial\x18\x05 \x01(\x08\x12\x13\n\x06verify\x18\x06 \x01(\x08H\x02\x88\x01\x01\x12\x13\n\x06kernel\x18\x07 \x01(\tH\x03\x88\x01\x01\x12\x14\n\x07regions\x18\x08 \x01(\x03H\x04\x88\x01\x01\x12\x12\n\x05theta\x18\t \x01(\x01H\x05\x88\x01\x01\x42\x06\n\x04_topB\t\n\x07_methodB\t\n\x07_verifyB\t\n\x07_kernelB\n\n\x08_regionsB\x08\n\x06_theta\"\xac\x01\n\tCandidate\x12\x12\n\nproduct_id\x18\x01 \x01(\t\x12\x10\n\x08image_id\x18\x02 \x01(\t\x12\r\n\x05score\x18\x03 \x01(\x01\x12\x12\n\nconfidence\x18\x04 \x01(\x01\x12\x1d\n\x03\x62ox\x18\x05 \x01(\x0b\x32\x10.packshot.v1.Box\x12%\n\x07outline\x18\x06 \x01(\x0b\x32\x14.packshot.v1.Outline\x12\x10\n\x08metadata\x18\x07 \x01(\t\"\xab\x02\n\x0cSearchResult\x12\x0e\n\x06status\x18\x01 \x01(\t\x12*\n\ncandidates\x18\x02 \x03(\x0b\x32\x16.packshot.v1.Candidate\x12<\n\ntimings_ms\x18\x03 \x03(\x0b\x32(.packshot.v1.SearchResult.TimingsMsEntry\x12\'\n\x07objects\x18\x04 \x03(\x0b\x32\x16.packshot.v1.Candidate\x12\x1b\n\x0eresponse_ratio\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x16\n\x0emissing_shards\x18\x06 \x03(\x05\x1a\x30\n\x0eTimingsMsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x42\x11\n\x0f_response_ratio\"0\n\x0cProductImage\x12\x10\n\x08image_id\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\"Z\n\x07Product\x12\x12\n\nproduct_id\x18\x01 \x01(\t\x12\x10\n\x08metadata\x18\x02 \x01(\t\x12)\n\x06images\x18\x03 \x03(\x0b\x32\x19.packshot.v1.ProductImage\"f\n\x0c\x43\x61talogStats\x12\x10\n\x08products\x18\x01 \x01(\x03\x12\x0e\n\x06images\x18\x02 \x01(\x03\x12\x0e\n\x06shards\x18\x03 \x01(\x03\x12\x10\n\x08segments\x18\x04 \x01(\x03\x12\x12\n\ndisk_bytes\x18\x05 \x01(\x03\"[\n\x08NewImage\x12 \n\x04\x64\x61ta\x18\x01 \x01(\x0b\x32\x12.packshot.v1.Image\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x1d\n\x03\x62ox\x18\x03 \x01(\x0b\x32\x10.packshot.v1.Box\"i\n\x03Row\x12\x0e\n\x06origin\x18\x01 \x01(\t\x12\x12\n\nproduct_id\x18\x02 \x01(\t\x12\r\n\x05image\x18\x03 \x01(\t\x12\x1d\n\x03\x62ox\x18\x04 \x01(\x0b\x32\x10.packshot.v1.Box\x12\x10\n\x08metadata\x18\x05 \x01(\t\"N\n\nRowFailure\x12\x0e\n\x06origin\x18\x01 \x01(\t\x12\x12\n\nproduct_id\x18\x02 \x01(\t\x12\r\n\x05image\x18\x03 \x01(\t\x12\r\n\x05\x63\x61use\x18\x04 \x01(\t\"8\n\x06Upload\x12\x1d\n\x03row\x18\x01 \x01(\x0b\x32\x10.packshot.v1.Row\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\"\x9b\x01\n\tCommitted\x12\x0c\n\x04rows\x18\x01 \x01(\x03\x12\x36\n\x08\x66\x61ilures\x18\x02 \x03(\x0b\x32$.packshot.v1.Committed.FailuresEntry\x1aH\n\rFailuresEntry\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.packshot.v1.RowFailure:\x02\x38\x01\"\x1b\n\x08\x46ilePart\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\x0c\"_\n\rSearchRequest\x12!\n\x05image\x18\x01 \x01(\x0b\x32\x12.packshot.v1.Image\x12+\n\x07options\x18\x02 \x01(\x0b\x32\x1a.packshot.v1.SearchOptions\";\n\x0eSearchResponse\x12)\n\x06result\x18\x01 \x01(\x0b\x32\x19.packshot.v1.SearchResult\" \n\nGetRequest\x12\x12\n\nproduct_id\x18\x01 \x01(\t\"3\n\x0bGetResponse\x12$\n\x06result\x18\x01 \x01(\x0b\x32\x14.packshot.v1.Product\"6\n\x0ePictureRequest\x12\x12\n\nproduct_id\x18\x01 \x01(\t\x12\x10\n\x08image_id\x18\x02 \x01(\t\"1\n\x0fPictureResponse\x12\x13\n\x06result\x18\x01 \x01(\x0cH\x00\x88\x01\x01\x42\t\n\x07_result\"\x0e\n\x0cStatsRequest\":\n\rStatsResponse\x12)\n\x06result\x18\x01 \x01(\x0b\x32\x19.packshot.v1.CatalogStats\"~\n\nAddRequest\x12\x12\n\nproduct_id\x18\x01 \x01(\t\x12%\n\x06images\x18\x02 \x03(\x0b\x32\x15.packshot.v1.NewImage\x12\x10\n\x08metadata\x18\x03 \x01(\t\x12\x0f\n\x07replace\x18\x04 \x01(\x08\x12\x12\n\nrequest_id\x18\x05 \x01(\t\"3\n\x0b\x41\x64\x64Response\x12$\n\x06result\x18\x01 \x01(\x0b\x32\x14.packshot.v1.Product\"7\n\rDeleteRequest\x12\x12\n\nproduct_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\" \n\x0e\x44\x65leteResponse\x12\x0e\n\x06result\x18\x01 \x01(\x08\"\x0f\n\rBackupRequest2\xc2\x04\n\x07\x43\x61talog\x12\x41\n\x06Search\x12\x1a.packshot.v1.SearchRequest\x1a\x1b.packshot.v1.SearchResponse\x12\x38\n\x03Get\x12\x17.packshot.v1.GetRequest\x1a\x18.packshot.v1.GetResponse\x12\x44\n\x07Picture\x12\x1b.packshot.v1.PictureRequest\x1a\x1c.packshot.v1.PictureResponse\x12>\n\x05Stats\x12\x19.packshot.v1.StatsRequest\x1a\x1a.packshot.v1.StatsResponse\x12\x38\n\x03\x41\x64\x64\x12\x17.packshot.v1.AddRequest\x1a\x18.packshot.v1.AddResponse\x12\x41\n\x06\x44\x65lete\x12\x1a.packshot.v1.DeleteRequest\x1a\x1b.packshot.v1.DeleteResponse\x12\x39\n\x06Ingest\x12\x13.packshot.v1.Upload\x1a\x16.packshot.v1.Committed(\x01\x30\x01\x12=\n\x06\x42\x61\x63kup\x12\x1a.packshot.v1.BackupRequest\x1a\x15.packshot.v1.FilePart0\x01\x12=\n\x07Restore\x12\x15.packshot.v1.FilePart\x1a\x19.packshot.v1.CatalogStats(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1fpackshot/proto/v1/catalog.proto\x12\x0bpackshot.v1\"3\n\x05\x41rray\x12\r\n\x05\x64type\x18\x01 \x01(\t\x12\r\n\x05shape\x18\x02 \x03(\x03\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\"H\n\x05Image\x12\x0e\n\x04\x66ile\x18\x01 \x01(\x0cH\x00\x12$\n\x06pixels\x18\x02 \x01(\x0b\x32\x12.packshot.v1.ArrayH\x00\x42\t\n\x07\x63ontent\"\x1d\n\x05Point\x12\t\n\x01x\x18\x01 \x01(\x01\x12\t\n\x01y\x18\x02 \x01(\x01\"5\n\x03\x42ox\x12\n\n\x02x1\x18\x01 \x01(\x01\x12\n\n\x02y1\x18\x02 \x01(\x01\x12\n\n\x02x2\x18\x03 \x01(\x01\x12\n\n\x02y2\x18\x04 \x01(\x01\"\xa9\x01\n\x07Outline\x12$\n\x08top_left\x18\x01 \x01(\x0b\x32\x12.packshot.v1.Point\x12%\n\ttop_right\x18\x02 \x01(\x0b\x32\x12.packshot.v1.Point\x12(\n\x0c\x62ottom_right\x18\x03 \x01(\x0b\x32\x12.packshot.v1.Point\x12\'\n\x0b\x62ottom_left\x18\x04 \x01(\x0b\x32\x12.packshot.v1.Point\"\x91\x02\n\rSearchOptions\x12\x10\n\x03top\x18\x01 \x01(\x03H\x00\x88\x01\x01\x12\x13\n\x06method\x18\x02 \x01(\tH\x01\x88\x01\x01\x12\x13\n\x0b\x61ll_objects\x18\x03 \x01(\x08\x12 \n\x06region\x18\x04 \x01(\x0b\x32\x10.packshot.v1.Box\x12\x0f\n\x07partial\x18\x05 \x01(\x08\x12\x13\n\x06verify\x18\x06 \x01(\x08H\x02\x88\x01\x01\x12\x13\n\x06kernel\x18\x07 \x01(\tH\x03\x88\x01\x01\x12\x14\n\x07regions\x18\x08 \x01(\x03H\x04\x88\x01\x01\x12\x12\n\x05theta\x18\t \x01(\x01H\x05\x88\x01\x01\x42\x06\n\x04_topB\t\n\x07_methodB\t\n\x07_verifyB\t\n\x07_kernelB\n\n\x08_regionsB\x08\n\x06_theta\"\xac\x01\n\tCandidate\x12\x12\n\nproduct_id\x18\x01 \x01(\t\x12\x10\n\x08image_id\x18\x02 \x01(\t\x12\r\n\x05score\x18\x03 \x01(\x01\x12\x12\n\nconfidence\x18\x04 \x01(\x01\x12\x1d\n\x03\x62ox\x18\x05 \x01(\x0b\x32\x10.packshot.v1.Box\x12%\n\x07outline\x18\x06 \x01(\x0b\x32\x14.packshot.v1.Outline\x12\x10\n\x08metadata\x18\x07 \x01(\t\"\xab\x02\n\x0cSearchResult\x12\x0e\n\x06status\x18\x01 \x01(\t\x12*\n\ncandidates\x18\x02 \x03(\x0b\x32\x16.packshot.v1.Candidate\x12<\n\ntimings_ms\x18\x03 \x03(\x0b\x32(.packshot.v1.SearchResult.TimingsMsEntry\x12\'\n\x07objects\x18\x04 \x03(\x0b\x32\x16.packshot.v1.Candidate\x12\x1b\n\x0eresponse_ratio\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x16\n\x0emissing_shards\x18\x06 \x03(\x05\x1a\x30\n\x0eTimingsMsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x42\x11\n\x0f_response_ratio\"0\n\x0cProductImage\x12\x10\n\x08image_id\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\"Z\n\x07Product\x12\x12\n\nproduct_id\x18\x01 \x01(\t\x12\x10\n\x08metadata\x18\x02 \x01(\t\x12)\n\x06images\x18\x03 \x03(\x0b\x32\x19.packshot.v1.ProductImage\"f\n\x0c\x43\x61talogStats\x12\x10\n\x08products\x18\x01 \x01(\x03\x12\x0e\n\x06images\x18\x02 \x01(\x03\x12\x0e\n\x06shards\x18\x03 \x01(\x03\x12\x10\n\x08segments\x18\x04 \x01(\x03\x12\x12\n\ndisk_bytes\x18\x05 \x01(\x03\"[\n\x08NewImage\x12 \n\x04\x64\x61ta\x18\x01 \x01(\x0b\x32\x12.packshot.v1.Image\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x1d\n\x03\x62ox\x18\x03 \x01(\x0b\x32\x10.packshot.v1.Box\"\x7f\n\x03Row\x12\x0e\n\x06origin\x18\x01 \x01(\t\x12\x12\n\nproduct_id\x18\x02 \x01(\t\x12\r\n\x05image\x18\x03 \x01(\t\x12\x1d\n\x03\x62ox\x18\x04 \x01(\x0b\x32\x10.packshot.v1.Box\x12\x10\n\x08metadata\x18\x05 \x01(\t\x12\x14\n\x0crelative_box\x18\x06 \x01(\x08\"N\n\nRowFailure\x12\x0e\n\x06origin\x18\x01 \x01(\t\x12\x12\n\nproduct_id\x18\x02 \x01(\t\x12\r\n\x05image\x18\x03 \x01(\t\x12\r\n\x05\x63\x61use\x18\x04 \x01(\t\"8\n\x06Upload\x12\x1d\n\x03row\x18\x01 \x01(\x0b\x32\x10.packshot.v1.Row\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\"\x9b\x01\n\tCommitted\x12\x0c\n\x04rows\x18\x01 \x01(\x03\x12\x36\n\x08\x66\x61ilures\x18\x02 \x03(\x0b\x32$.packshot.v1.Committed.FailuresEntry\x1aH\n\rFailuresEntry\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.packshot.v1.RowFailure:\x02\x38\x01\"\x1b\n\x08\x46ilePart\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\x0c\"_\n\rSearchRequest\x12!\n\x05image\x18\x01 \x01(\x0b\x32\x12.packshot.v1.Image\x12+\n\x07options\x18\x02 \x01(\x0b\x32\x1a.packshot.v1.SearchOptions\";\n\x0eSearchResponse\x12)\n\x06result\x18\x01 \x01(\x0b\x32\x19.packshot.v1.SearchResult\" \n\nGetRequest\x12\x12\n\nproduct_id\x18\x01 \x01(\t\"3\n\x0bGetResponse\x12$\n\x06result\x18\x01 \x01(\x0b\x32\x14.packshot.v1.Product\"6\n\x0ePictureRequest\x12\x12\n\nproduct_id\x18\x01 \x01(\t\x12\x10\n\x08image_id\x18\x02 \x01(\t\"1\n\x0fPictureResponse\x12\x13\n\x06result\x18\x01 \x01(\x0cH\x00\x88\x01\x01\x42\t\n\x07_result\"\x0e\n\x0cStatsRequest\":\n\rStatsResponse\x12)\n\x06result\x18\x01 \x01(\x0b\x32\x19.packshot.v1.CatalogStats\"~\n\nAddRequest\x12\x12\n\nproduct_id\x18\x01 \x01(\t\x12%\n\x06images\x18\x02 \x03(\x0b\x32\x15.packshot.v1.NewImage\x12\x10\n\x08metadata\x18\x03 \x01(\t\x12\x0f\n\x07replace\x18\x04 \x01(\x08\x12\x12\n\nrequest_id\x18\x05 \x01(\t\"3\n\x0b\x41\x64\x64Response\x12$\n\x06result\x18\x01 \x01(\x0b\x32\x14.packshot.v1.Product\"7\n\rDeleteRequest\x12\x12\n\nproduct_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\" \n\x0e\x44\x65leteResponse\x12\x0e\n\x06result\x18\x01 \x01(\x08\"\x0f\n\rBackupRequest2\xc2\x04\n\x07\x43\x61talog\x12\x41\n\x06Search\x12\x1a.packshot.v1.SearchRequest\x1a\x1b.packshot.v1.SearchResponse\x12\x38\n\x03Get\x12\x17.packshot.v1.GetRequest\x1a\x18.packshot.v1.GetResponse\x12\x44\n\x07Picture\x12\x1b.packshot.v1.PictureRequest\x1a\x1c.packshot.v1.PictureResponse\x12>\n\x05Stats\x12\x19.packshot.v1.StatsRequest\x1a\x1a.packshot.v1.StatsResponse\x12\x38\n\x03\x41\x64\x64\x12\x17.packshot.v1.AddRequest\x1a\x18.packshot.v1.AddResponse\x12\x41\n\x06\x44\x65lete\x12\x1a.packshot.v1.DeleteRequest\x1a\x1b.packshot.v1.DeleteResponse\x12\x39\n\x06Ingest\x12\x13.packshot.v1.Upload\x1a\x16.packshot.v1.Committed(\x01\x30\x01\x12=\n\x06\x42\x61\x63kup\x12\x1a.packshot.v1.BackupRequest\x1a\x15.packshot.v1.FilePart0\x01\x12=\n\x07Restore\x12\x15.packshot.v1.FilePart\x1a\x19.packshot.v1.CatalogStats(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -62,43 +62,43 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_NEWIMAGE']._serialized_start=1432
   _globals['_NEWIMAGE']._serialized_end=1523
   _globals['_ROW']._serialized_start=1525
-  _globals['_ROW']._serialized_end=1630
-  _globals['_ROWFAILURE']._serialized_start=1632
-  _globals['_ROWFAILURE']._serialized_end=1710
-  _globals['_UPLOAD']._serialized_start=1712
-  _globals['_UPLOAD']._serialized_end=1768
-  _globals['_COMMITTED']._serialized_start=1771
-  _globals['_COMMITTED']._serialized_end=1926
-  _globals['_COMMITTED_FAILURESENTRY']._serialized_start=1854
-  _globals['_COMMITTED_FAILURESENTRY']._serialized_end=1926
-  _globals['_FILEPART']._serialized_start=1928
-  _globals['_FILEPART']._serialized_end=1955
-  _globals['_SEARCHREQUEST']._serialized_start=1957
-  _globals['_SEARCHREQUEST']._serialized_end=2052
-  _globals['_SEARCHRESPONSE']._serialized_start=2054
-  _globals['_SEARCHRESPONSE']._serialized_end=2113
-  _globals['_GETREQUEST']._serialized_start=2115
-  _globals['_GETREQUEST']._serialized_end=2147
-  _globals['_GETRESPONSE']._serialized_start=2149
-  _globals['_GETRESPONSE']._serialized_end=2200
-  _globals['_PICTUREREQUEST']._serialized_start=2202
-  _globals['_PICTUREREQUEST']._serialized_end=2256
-  _globals['_PICTURERESPONSE']._serialized_start=2258
-  _globals['_PICTURERESPONSE']._serialized_end=2307
-  _globals['_STATSREQUEST']._serialized_start=2309
-  _globals['_STATSREQUEST']._serialized_end=2323
-  _globals['_STATSRESPONSE']._serialized_start=2325
-  _globals['_STATSRESPONSE']._serialized_end=2383
-  _globals['_ADDREQUEST']._serialized_start=2385
-  _globals['_ADDREQUEST']._serialized_end=2511
-  _globals['_ADDRESPONSE']._serialized_start=2513
-  _globals['_ADDRESPONSE']._serialized_end=2564
-  _globals['_DELETEREQUEST']._serialized_start=2566
-  _globals['_DELETEREQUEST']._serialized_end=2621
-  _globals['_DELETERESPONSE']._serialized_start=2623
-  _globals['_DELETERESPONSE']._serialized_end=2655
-  _globals['_BACKUPREQUEST']._serialized_start=2657
-  _globals['_BACKUPREQUEST']._serialized_end=2672
-  _globals['_CATALOG']._serialized_start=2675
-  _globals['_CATALOG']._serialized_end=3253
+  _globals['_ROW']._serialized_end=1652
+  _globals['_ROWFAILURE']._serialized_start=1654
+  _globals['_ROWFAILURE']._serialized_end=1732
+  _globals['_UPLOAD']._serialized_start=1734
+  _globals['_UPLOAD']._serialized_end=1790
+  _globals['_COMMITTED']._serialized_start=1793
+  _globals['_COMMITTED']._serialized_end=1948
+  _globals['_COMMITTED_FAILURESENTRY']._serialized_start=1876
+  _globals['_COMMITTED_FAILURESENTRY']._serialized_end=1948
+  _globals['_FILEPART']._serialized_start=1950
+  _globals['_FILEPART']._serialized_end=1977
+  _globals['_SEARCHREQUEST']._serialized_start=1979
+  _globals['_SEARCHREQUEST']._serialized_end=2074
+  _globals['_SEARCHRESPONSE']._serialized_start=2076
+  _globals['_SEARCHRESPONSE']._serialized_end=2135
+  _globals['_GETREQUEST']._serialized_start=2137
+  _globals['_GETREQUEST']._serialized_end=2169
+  _globals['_GETRESPONSE']._serialized_start=2171
+  _globals['_GETRESPONSE']._serialized_end=2222
+  _globals['_PICTUREREQUEST']._serialized_start=2224
+  _globals['_PICTUREREQUEST']._serialized_end=2278
+  _globals['_PICTURERESPONSE']._serialized_start=2280
+  _globals['_PICTURERESPONSE']._serialized_end=2329
+  _globals['_STATSREQUEST']._serialized_start=2331
+  _globals['_STATSREQUEST']._serialized_end=2345
+  _globals['_STATSRESPONSE']._serialized_start=2347
+  _globals['_STATSRESPONSE']._serialized_end=2405
+  _globals['_ADDREQUEST']._serialized_start=2407
+  _globals['_ADDREQUEST']._serialized_end=2533
+  _globals['_ADDRESPONSE']._serialized_start=2535
+  _globals['_ADDRESPONSE']._serialized_end=2586
+  _globals['_DELETEREQUEST']._serialized_start=2588
+  _globals['_DELETEREQUEST']._serialized_end=2643
+  _globals['_DELETERESPONSE']._serialized_start=2645
+  _globals['_DELETERESPONSE']._serialized_end=2677
+  _globals['_BACKUPREQUEST']._serialized_start=2679
+  _globals['_BACKUPREQUEST']._serialized_end=2694
+  _globals['_CATALOG']._serialized_start=2697
+  _globals['_CATALOG']._serialized_end=3275
 # @@protoc_insertion_point(module_scope)

@@ -162,18 +162,20 @@ class NewImage(_message.Message):
     def __init__(self, data: _Optional[_Union[Image, _Mapping]] = ..., source: _Optional[str] = ..., box: _Optional[_Union[Box, _Mapping]] = ...) -> None: ...
 
 class Row(_message.Message):
-    __slots__ = ("origin", "product_id", "image", "box", "metadata")
+    __slots__ = ("origin", "product_id", "image", "box", "metadata", "relative_box")
     ORIGIN_FIELD_NUMBER: _ClassVar[int]
     PRODUCT_ID_FIELD_NUMBER: _ClassVar[int]
     IMAGE_FIELD_NUMBER: _ClassVar[int]
     BOX_FIELD_NUMBER: _ClassVar[int]
     METADATA_FIELD_NUMBER: _ClassVar[int]
+    RELATIVE_BOX_FIELD_NUMBER: _ClassVar[int]
     origin: str
     product_id: str
     image: str
     box: Box
     metadata: str
-    def __init__(self, origin: _Optional[str] = ..., product_id: _Optional[str] = ..., image: _Optional[str] = ..., box: _Optional[_Union[Box, _Mapping]] = ..., metadata: _Optional[str] = ...) -> None: ...
+    relative_box: bool
+    def __init__(self, origin: _Optional[str] = ..., product_id: _Optional[str] = ..., image: _Optional[str] = ..., box: _Optional[_Union[Box, _Mapping]] = ..., metadata: _Optional[str] = ..., relative_box: _Optional[bool] = ...) -> None: ...
 
 class RowFailure(_message.Message):
     __slots__ = ("origin", "product_id", "image", "cause")
