@@ -10,6 +10,7 @@ from pathlib import Path
 from packshot.client.client import Client
 from packshot.client.images import PathLike, read_image
 from packshot.client.manifest import read_manifest
+from packshot.client.output import count
 from packshot.client.progress import Progress, advancing
 from packshot.proto.errors import ImageError, ManifestError
 from packshot.proto.results import Box, RowFailure, SearchResult
@@ -128,6 +129,25 @@ def summarise(outcomes: Sequence[Outcome]) -> Summary:
         median_ms=statistics.median(times) if times else None,
         p95_ms=times[math.ceil(0.95 * len(times)) - 1] if times else None,
     )
+
+
+def summary_lines(summary: Summary) -> list[tuple[str, str, str]]:
+    """For people: each figure's name, its value and a note."""
+    share, ms = "{:.1%}", "{:.1f} ms"
+    lines = [
+        ("top-1", summary.top1, share, f"of {count(summary.present, 'photo')} of a product"),
+        ("top-5", summary.top5, share, ""),
+        ("right matches", summary.right_matches, share, 'answered "match", with the right product'),
+        ("wrong matches", summary.wrong_matches, share, 'answered "match", with another'),
+        ("ambiguous", summary.ambiguous, share, ""),
+        ("false accepts", summary.false_accepts, share, f"of {count(summary.absent, 'photo')} of no product"),
+        ("box overlap", summary.median_box_iou, "{:.2f}", f"median IoU on {count(summary.boxes, 'photo')}"),
+        ("median time", summary.median_ms, ms, "file to result"),
+        ("p95 time", summary.p95_ms, ms, ""),
+    ]
+    return [
+        (name, "n/a" if value is None else style.format(value), note) for name, value, style, note in lines
+    ]
 
 
 def box_iou(a: Box, b: Box) -> float:

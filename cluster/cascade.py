@@ -1,61 +1,65 @@
 """The default search: a cheap first look, and more only while there is doubt."""
 
-import numpy as np
+import math
+from collections.abc import Iterator
 
 from packshot.cluster.evidence import Evidence
 from packshot.cluster.inquiry import Index, Inquiry, Look
-from packshot.cluster.shard_set import ShardSet
-from packshot.cluster.verdict import Judged, judge, one_per_product, status_of
-from packshot.cluster.weights import WordWeights
+from packshot.cluster.objects import find_objects
+from packshot.cluster.semantic import NEIGHBOURS, with_likeness
+from packshot.cluster.verdict import Judged, candidate_of, judge, status_of
 from packshot.proto.requests import SearchOptions
-from packshot.proto.results import Candidate, SearchResult
+from packshot.proto.results import SearchResult
 from packshot.vision.cutout import Cutout
 from packshot.vision.decode import Photo
-from packshot.vision.detectors import HESSIAN, Detector, View
-from packshot.vision.model import Model
-from packshot.vision.vocabulary import Vocabulary
+from packshot.vision.detectors import View
 
-LOOKS = (
-    Look(View(320**2, 2, 320), words=2, products=6, checked=5, least=0.3),
-    Look(View(560**2, 2, 1200), words=3, products=20, checked=8, least=0.1),
-    Look(View(1000**2, 2, 3500), words=3, products=20, checked=8, least=0.1),
-)
-SURE = 0.9  # the confidence at which a search stops
+GLANCE = Look(View(320**2, 2, 320), words=2, products=6, checked=5, least=0.3)
+CLOSE = Look(View(560**2, 2, 1200), words=3, products=20, checked=8, least=0.1)
+FINE = Look(View(1000**2, 2, 3500), words=3, products=20, checked=8, least=0.1)  # for small things
+FINE_GAIN = 1.3  # times the pixels of the close look that make a fine one worth its time
+SURE = 0.95  # the confidence at which a search stops
 
 
-class Cascade:
-    def __init__(
-        self,
-        shards: ShardSet,
-        vocabulary: Vocabulary,
-        weights: WordWeights,
-        detector: Detector = HESSIAN,
-        model: Model | None = None,
-    ) -> None:
-        self.index = Index(shards, detector, vocabulary, weights)
-        self._model = model
+def search(index: Index, photo: Photo, options: SearchOptions) -> SearchResult:
+    inquiry = Inquiry(index, Cutout(photo, options.region))
+    ranking: list[Judged] = []
+    for evidence in gather(inquiry, options.top):
+        ranking = judge(evidence)
+        # Being sure of the first says nothing about the order of a long list.
+        if ranking and ranking[0].confidence >= SURE and options.top <= NEIGHBOURS:
+            break
+    objects = find_objects(inquiry) if options.all_objects else []
+    status = status_of(ranking)
+    if objects and status == "no_match":  # too small for the looks above, or too many alike
+        found = {each.evidence.entry.product_id: each for each in reversed(objects)}
+        ranking = [
+            *reversed(found.values()),
+            *(e for e in ranking if e.evidence.entry.product_id not in found),
+        ]
+        status = status_of(ranking)
+    return SearchResult(
+        status=status,
+        candidates=[candidate_of(each, inquiry.photo) for each in ranking[: options.top]],
+        objects=[candidate_of(each, inquiry.photo) for each in objects],
+        timings_ms=inquiry.clock.timings_ms(),
+    )
 
-    def search(self, photo: Photo, options: SearchOptions) -> SearchResult:
-        inquiry = Inquiry(self.index, Cutout(photo, options.region))
-        evidence: list[Evidence] = []
-        for look in LOOKS:
-            sight = inquiry.see(look)
-            found = inquiry.fetch(inquiry.shortlist(sight.features, max(look.products, options.top)))
-            evidence = inquiry.tell_apart(evidence + inquiry.verify(sight, found, look))
-            ranking = judge(evidence, inquiry.photo.size)
-            if ranking and ranking[0].confidence >= SURE:
-                break
-        candidates = [_candidate(each, inquiry.photo) for each in one_per_product(ranking)[: options.top]]
-        return SearchResult(status_of(ranking), candidates, inquiry.clock.timings_ms())
+
+def gather(inquiry: Inquiry, top: int) -> Iterator[list[Evidence]]:
+    """All the evidence so far, after each step of rising cost."""
+    evidence: list[Evidence] = []
+    for look in (GLANCE, CLOSE, FINE):
+        if look is FINE and not _may_hold_something_small(inquiry, evidence):
+            break
+        sight = inquiry.see(look)
+        found = inquiry.fetch(inquiry.shortlist(sight.features, max(look.products, top)))
+        evidence = inquiry.tell_apart(evidence + inquiry.verify(sight, found, look))
+        yield evidence
+    if inquiry.index.model and inquiry.index.signer:
+        yield with_likeness(inquiry, inquiry.index.model, inquiry.index.signer, sight, CLOSE, evidence, top)
 
 
-def _candidate(judged: Judged, photo: Cutout) -> Candidate:
-    evidence = judged.evidence
-    box = outline = None
-    if evidence.outline is not None:
-        a, b, c, d = ((x, y) for x, y in (evidence.outline + photo.origin).round(1).tolist())
-        within = (evidence.outline.clip(0, photo.size) + photo.origin).round(1)
-        x1, y1, x2, y2 = np.concatenate([within.min(axis=0), within.max(axis=0)]).tolist()
-        box, outline = (x1, y1, x2, y2), (a, b, c, d)
-    metadata = evidence.entry.stored.metadata
-    return Candidate(*evidence.entry.key, judged.score, judged.confidence, box, outline, metadata)
+def _may_hold_something_small(inquiry: Inquiry, evidence: list[Evidence]) -> bool:
+    close, fine = (math.prod(look.view.size_for(inquiry.photo.size)) for look in (CLOSE, FINE))
+    return fine >= FINE_GAIN * close and all(each.any_here < 0.5 for each in judge(evidence))

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from packshot.cluster import ingestion
-from packshot.cluster.cascade import Cascade
+from packshot.cluster import cascade, ingestion
 from packshot.cluster.catalog import open_shards, read_values
 from packshot.cluster.checks import check_metadata, check_options, check_product_id
+from packshot.cluster.inquiry import Index
 from packshot.cluster.paper_search import search_by_paper
 from packshot.cluster.records import Recorder
 from packshot.cluster.shard_set import ShardSet
@@ -27,8 +27,8 @@ class Coordinator:
         self.recorder = recorder or Recorder(read_values(self._set))
         self.vocabulary = self.recorder.vocabulary
         self._weights = WordWeights(self._set, self.vocabulary.words)
-        self._cascade = Cascade(
-            self._set, self.vocabulary, self._weights, self.recorder.detector, self.recorder.model
+        self.index = Index(
+            self._set, self._weights, self.recorder.codebook, self.recorder.model, self.recorder.signer
         )
 
     @classmethod
@@ -44,8 +44,8 @@ class Coordinator:
     def search(self, image: ImageData, options: SearchOptions) -> SearchResult:
         check_options(options)
         if options.method != "auto":
-            return search_by_paper(self._cascade.index, self.recorder, Photo(image), options)
-        return self._cascade.search(Photo(image), options)
+            return search_by_paper(self.index, self.recorder, Photo(image), options)
+        return cascade.search(self.index, Photo(image), options)
 
     def add(self, product_id: str, images: Sequence[NewImage], metadata: Metadata, replace: bool) -> Product:
         check_product_id(product_id)

@@ -26,21 +26,36 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Likeness:
-    """Cosines between the model's embeddings of the catalog image and of the photo."""
+class Placement:
+    """Where the image lies in the photo, by a pose that is no chance."""
 
-    overall: float  # with the whole photo and its middle
-    distinct: float  # the same, after removing what the whole shortlist has in common
-    rectified: float  # with the located product seen straight on, or `overall` if none was located
-    extra: dict = field(default_factory=dict)
+    inliers: float
+    check: FaceCheck
+    outline: Points  # (4, 2), in pixels from the photo's top-left corner
+    share: float  # of the photo that it covers
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """Cosines between the catalog image and the photo: of the model's embeddings, but for `colours`."""
+
+    overall: float  # with the whole photo and its middle, averaged over the product's best images
+    distinct: float  # the same for this image, after removing what the whole shortlist has in common
+    focused: float  # with the located product seen straight on, if there is one
+    colours: float  # of the histograms of colour words, in the photo's middle
+    outline: Points  # the photo or its middle, whichever is more like the image
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
     entry: Entry
     scanned: float = 0  # its score in the scan
-    inliers: float = 0
-    check: FaceCheck | None = None
-    outline: Points | None = None  # (4, 2), in pixels from the photo's top-left corner; set with `check`
+    placement: Placement | None = None
     shortfall: Shortfall = field(default_factory=Shortfall)
     likeness: Likeness | None = None
+
+    @property
+    def located(self) -> Placement:
+        """For evidence that is known to have a placement."""
+        assert self.placement is not None
+        return self.placement

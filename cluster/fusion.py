@@ -1,21 +1,55 @@
-"""From evidence to odds: a weighted sum of a few measures, fitted by ops/benchmarks/fit_fusion.py."""
+"""From evidence to odds, as weighted sums of a few measures.
 
+Two questions are weighed apart: whether the photo shows a product of the catalog at all, and which one.
+Each has weights for local evidence alone and for all of it. ops/benchmarks/fit_fusion.py fits them.
+"""
+
+import json
 import math
+from importlib.resources import files
+from typing import Any
 
 from packshot.cluster.evidence import Evidence
 
+HARMLESS_CONFLICT = 0.015  # glare and price stickers cause up to this much on 99% of right faces
+FULL_STRUCTURE = 0.35  # a pose with less may be chance, so its size says less
 
-def log_odds(evidence: Evidence) -> float:
-    """That this image's product is the one shown, against none of the catalog's."""
-    if evidence.check is None:
-        return -20 + math.log1p(evidence.inliers) - 1 / (1 + evidence.scanned)
-    c, s = evidence.check, evidence.shortfall
-    return (
-        -8.5
-        + 13 * c.structure
-        + 4 * c.hue
-        + 0.9 * math.log1p(evidence.inliers)
-        - s.structure
-        - s.colour
-        - 200 * max(c.conflict - 0.015, 0)
-    )
+FITTED: dict[str, Any] = json.loads(files(__package__).joinpath("fusion.json").read_bytes())
+
+
+def preference(evidence: Evidence) -> float:
+    """Differences between images are log odds that the one is shown rather than the other."""
+    return _weighed(evidence, "which")
+
+
+def presence(evidence: Evidence) -> float:
+    """For the preferred image at a place: the log odds that a product of the catalog is there."""
+    return _weighed(evidence, "whether")
+
+
+def measures(evidence: Evidence) -> dict[str, float]:
+    """Those that are left out count as zero. More of each is better."""
+    values = {"base": 1.0}
+    if placement := evidence.placement:
+        check = placement.check
+        values |= {
+            "located": 1.0,
+            "inliers": math.log(placement.inliers),
+            "structure": check.structure,
+            "peak": check.peak,
+            "hue": check.hue,
+            "prominence": math.sqrt(placement.share) * min(check.structure / FULL_STRUCTURE, 1),
+            "no_conflict": min(HARMLESS_CONFLICT - check.conflict, 0),
+            "structure_lead": -evidence.shortfall.structure,
+            "colour_lead": -evidence.shortfall.colour,
+        }
+    else:
+        values["scanned"] = math.tanh(4 * evidence.scanned)  # bounded: alone it proves nothing
+    if likeness := evidence.likeness:
+        values |= {name: value for name, value in vars(likeness).items() if name != "outline"}
+    return values
+
+
+def _weighed(evidence: Evidence, question: str) -> float:
+    weights: dict[str, float] = FITTED["local" if evidence.likeness is None else "with_model"][question]
+    return sum(weights.get(name, 0) * value for name, value in measures(evidence).items())

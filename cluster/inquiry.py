@@ -1,30 +1,34 @@
 """The steps that one search can take with local features. `cascade.py` decides which."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from packshot.cluster.evidence import Entry, Evidence
-from packshot.cluster.fusion import log_odds
+from packshot.cluster.evidence import Entry, Evidence, Placement
+from packshot.cluster.fusion import preference
 from packshot.cluster.shard_set import ShardSet
 from packshot.cluster.stopwatch import Stopwatch
-from packshot.cluster.verdict import SAME_PLACE, is_located
+from packshot.cluster.verdict import by_place, first_of_each_product
 from packshot.cluster.weights import WordWeights
 from packshot.shards.interface import Hit, ScanQuery
+from packshot.vision.codebook import Codebook
 from packshot.vision.coded import CodedFeatures
 from packshot.vision.cutout import Cutout
-from packshot.vision.detectors import Detector, View
+from packshot.vision.detectors import View
 from packshot.vision.face import check_face
-from packshot.vision.geometry import Matrix, Pose, area, corners, locate, overlap, transform
+from packshot.vision.geometry import Matrix, Pose, area, corners, locate, transform
+from packshot.vision.model import Model
 from packshot.vision.resize import rescaling
 from packshot.vision.scene import Scene
+from packshot.vision.signatures import Signer
 from packshot.vision.variants import Shortfall, compare_variants
-from packshot.vision.vocabulary import Vocabulary
 
 IMAGES_PER_PRODUCT = 3  # on a shortlist
+LEAST_INLIERS = 2.5  # with fewer, or with less structure, a pose is nearly always chance
+LEAST_STRUCTURE = 0.15
 MOST_VARIANTS = 6  # compared with each other at one place
 VARIANT_REACH = 6.0  # log odds behind the leader from which no detail could put a variant first
-VARIANT_SIDE = 400  # px of the product at which variants are compared, if the photo has them
+CLOSE_UP_SIDE = 400  # px of a product at which it is compared closely, if the photo has them
 
 
 @dataclass(frozen=True)
@@ -32,9 +36,10 @@ class Index:
     """What a search needs of a catalog."""
 
     shards: ShardSet
-    detector: Detector
-    vocabulary: Vocabulary
     weights: WordWeights
+    codebook: Codebook
+    model: Model | None
+    signer: Signer | None
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,21 @@ class Sight:
     features: CodedFeatures
     to_photo: Matrix  # from the features' pixels
 
+    def poses(self, entry: Entry) -> Iterator[Pose]:
+        """In the photo's pixels: the best, then the best outside that one, and so on."""
+        record = entry.stored.record
+        for pose in locate(self.features, record.features, record.size):
+            yield Pose(self.to_photo @ pose.matrix, pose.inliers)
+
+    def check(self, item: Evidence, pose: Pose) -> Evidence:
+        """With its placement, unless the face check shows the pose to be chance."""
+        check = check_face(self.scene, item.entry.face, pose.matrix)
+        if check.structure < LEAST_STRUCTURE:
+            return item
+        outline = transform(check.matrix, corners(item.entry.face.size)) + 0.5
+        share = area((outline / self.scene.size).clip(0, 1))
+        return replace(item, placement=Placement(pose.inliers, check, outline, share))
+
 
 class Inquiry:
     """Coordinates are pixels of the cutout at full size."""
@@ -66,9 +86,9 @@ class Inquiry:
         size = look.view.size_for(self.photo.size)
         pixels = self.photo.at(size)
         self.clock.lap("decode")
-        features = self.index.detector.extract(pixels, look.view.features)
+        features = self.index.codebook.detector.extract(pixels, look.view.features)
         self.clock.lap("features")
-        coded = self.index.vocabulary.encode(features, look.words)
+        coded = self.index.codebook.visual.encode(features, look.words)
         self.clock.lap("words")
         return Sight(Scene(pixels, self.photo.size), coded, rescaling(size, self.photo.size))
 
@@ -91,54 +111,38 @@ class Inquiry:
     def verify(self, sight: Sight, found: Sequence[Evidence], look: Look) -> list[Evidence]:
         """Locate each image, and check the faces of those with the most inliers."""
         least_score = look.least * max((item.scanned for item in found), default=0)
-        poses = {}
-        for item in found:
-            record = item.entry.stored.record
-            if item.scanned >= least_score and (
-                pose := next(locate(sight.features, record.features, record.size), None)
-            ):
-                poses[item] = pose
+        poses = {
+            item: pose
+            for item in found
+            if item.scanned >= least_score and (pose := next(sight.poses(item.entry), None))
+        }
         self.clock.lap("geometry")
         best = sorted(poses, key=lambda item: -poses[item].inliers)[: look.checked]
         checked = {
-            item: self.check(sight, item, poses[item])
+            item: sight.check(item, poses[item])
             for item in best
-            if poses[item].inliers >= max(look.least * poses[best[0]].inliers, 1)
+            if poses[item].inliers >= max(look.least * poses[best[0]].inliers, LEAST_INLIERS)
         }
         self.clock.lap("face")
-        return [
-            checked.get(item) or replace(item, inliers=poses[item].inliers if item in poses else 0)
-            for item in found
-        ]
-
-    def check(self, sight: Sight, item: Evidence, pose: Pose) -> Evidence:
-        check = check_face(sight.scene, item.entry.face, sight.to_photo @ pose.matrix)
-        outline = transform(check.matrix, corners(item.entry.face.size)) + 0.5
-        return replace(item, inliers=pose.inliers, check=check, outline=outline)
+        return [checked.get(item, item) for item in found]
 
     def tell_apart(self, evidence: Sequence[Evidence]) -> list[Evidence]:
         """Compare the likeliest product with the others that were located at its place."""
         plain = [replace(item, shortfall=Shortfall()) for item in evidence]
-        located = sorted(filter(is_located, plain), key=lambda item: (-log_odds(item), item.entry.key))
-        if not located:
-            return plain
-        leader = located[0]
-        here = [item for item in located if overlap(leader.outline, item.outline) >= SAME_PLACE]
-        rivals: dict[str, Evidence] = {}
-        for item in here:
-            if len(rivals) < MOST_VARIANTS and log_odds(item) > log_odds(leader) - VARIANT_REACH:
-                rivals.setdefault(item.entry.product_id, item)
+        here = next(iter(by_place(item for item in plain if item.placement)), [])
+        close = (item for item in here if preference(item) > preference(here[0]) - VARIANT_REACH)
+        rivals = first_of_each_product(close)[:MOST_VARIANTS]
         if len(rivals) < 2:
             return plain
-        zoom = VARIANT_SIDE / math.sqrt(max(area(leader.outline), 1))
-        scene = Scene(self.photo.at_least(math.ceil(zoom * max(self.photo.size))), self.photo.size)
-        shortfalls = compare_variants(
-            scene, [(item.entry.face, item.check.matrix) for item in rivals.values()]
-        )
-        by_product = dict(zip(rivals, shortfalls, strict=True))
+        variants = [(item.entry.face, item.located.check.matrix) for item in rivals]
+        shortfalls = compare_variants(self.close_up(rivals[0].located), variants)
+        own = {item.entry.product_id: each for item, each in zip(rivals, shortfalls, strict=True)}
         worst = Shortfall(max(s.structure for s in shortfalls), max(s.colour for s in shortfalls))
+        compared = {item: replace(item, shortfall=own.get(item.entry.product_id, worst)) for item in here}
         self.clock.lap("variants")
-        return [
-            replace(item, shortfall=by_product.get(item.entry.product_id, worst)) if item in here else item
-            for item in plain
-        ]
+        return [compared.get(item, item) for item in plain]
+
+    def close_up(self, placement: Placement) -> Scene:
+        """The photo, decoded large enough to show this part in detail."""
+        zoom = CLOSE_UP_SIDE / math.sqrt(max(area(placement.outline), 1))
+        return Scene(self.photo.at_least(math.ceil(zoom * max(self.photo.size))), self.photo.size)

@@ -6,12 +6,11 @@ product is absent, so the status and the confidences come from the default searc
 
 from dataclasses import replace
 
-from packshot.cluster.cascade import _candidate as candidate_of
 from packshot.cluster.inquiry import Index, Inquiry, Look
 from packshot.cluster.records import Recorder
 from packshot.cluster.regional import WORDS_EACH, Regions, find_regions, rank_regional, signed
 from packshot.cluster.retrieval import rank_sparcl, response_ratio
-from packshot.cluster.verdict import is_located, judge, one_per_product, status_of
+from packshot.cluster.verdict import candidate_of, judge, status_of
 from packshot.proto.requests import SearchOptions
 from packshot.proto.results import Box, Candidate, SearchResult
 from packshot.shards.interface import ColourQuery, Retrieval
@@ -58,17 +57,16 @@ def _full_size(regions: Regions, seen: Size, full: Size) -> list[Box]:
 def _checked(inquiry: Inquiry, found: Retrieval, boxes: list[Box] | None) -> SearchResult:
     hits = {hit.product_id: hit for hit in found.hits}
     fetched = inquiry.fetch(found.hits)
-    look = Look(inquiry.index.detector.photo, words=3, products=CHECKED, checked=CHECKED, least=0)
+    look = Look(inquiry.index.codebook.detector.photo, words=3, products=CHECKED, checked=CHECKED, least=0)
     evidence = inquiry.tell_apart(inquiry.verify(inquiry.see(look), fetched[:CHECKED], look))
-    ranking = one_per_product(judge(evidence, inquiry.photo.size))
+    ranking = judge(evidence)
     judged = {each.evidence.entry.product_id: each for each in ranking}
     candidates = []
     for item in fetched:
         hit = hits[item.entry.product_id]
         candidate = Candidate(*item.entry.key, hit.score, 0.0, None, None, item.entry.stored.metadata)
         if checked := judged.get(hit.product_id):
-            placed = candidate_of(checked, inquiry.photo) if is_located(checked.evidence) else candidate
-            candidate = replace(placed, score=hit.score, confidence=checked.confidence)
+            candidate = replace(candidate_of(checked, inquiry.photo), score=hit.score)
         candidates.append(replace(candidate, box=boxes[hit.row]) if boxes else candidate)
     status = status_of([judged[product_id] for product_id in hits if product_id in judged])
     return SearchResult(status, candidates, inquiry.clock.timings_ms(), response_ratio=response_ratio(found))

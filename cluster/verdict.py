@@ -7,79 +7,79 @@ from dataclasses import dataclass
 import numpy as np
 
 from packshot.cluster.evidence import Evidence
-from packshot.cluster.fusion import log_odds
-from packshot.proto.results import Status
-from packshot.vision.geometry import area, overlap
-from packshot.vision.resize import Size
+from packshot.cluster.fusion import FITTED, preference, presence
+from packshot.proto.results import Candidate, Status
+from packshot.vision.cutout import Cutout
+from packshot.vision.geometry import overlap
 
-MATCH = 0.6  # the confidence from which a product is named
+AMBIGUOUS = 0.95  # how sure it must be that one of several products is there
 SAME_PLACE = 0.5  # overlap of two outlines
-CREDIBLE_ODDS = -4.0  # log odds below which a pose is probably chance
 
 
 @dataclass(frozen=True)
 class Judged:
     evidence: Evidence
-    odds: float  # log
     confidence: float
+    any_here: float  # the confidences of all the products at its place, summed
     score: float
-    place: int  # equal for products that compete
 
 
-def is_located(evidence: Evidence) -> bool:
-    return evidence.check is not None and evidence.inliers >= 2.5 and evidence.check.structure > 0.15
+def by_place(evidence: Iterable[Evidence]) -> list[list[Evidence]]:
+    """The likeliest first, among places and within each. What was not located joins the first place."""
+    places: list[list[Evidence]] = []
+    for item in sorted(evidence, key=_order):
+        place = next((place for place in places if _compete(place[0], item)), None)
+        if place is None:
+            places.append([item])
+        else:
+            place.append(item)
+    return places
 
 
-def judge(evidence: Iterable[Evidence], photo_size: Size) -> list[Judged]:
-    """Each product's best evidence at each place, best first."""
-    weighed = sorted(
-        ((log_odds(item), item) for item in evidence), key=lambda pair: (-pair[0], pair[1].entry.key)
-    )
-    places: list[dict[str, tuple[float, Evidence]]] = []
-    leaders: list[Evidence] = []
-    for odds, item in weighed:
-        place = next((n for n, leader in enumerate(leaders) if _compete(leader, item)), len(leaders))
-        if place == len(leaders):
-            leaders.append(item)
-            places.append({})
-        places[place].setdefault(item.entry.product_id, (odds, item))
-    judged = []
-    for place, (leader, rivals) in enumerate(zip(leaders, places, strict=True)):
-        all_odds = [odds for odds, _ in rivals.values()]
-        some = float(np.logaddexp.reduce(all_odds))
-        total = float(np.logaddexp(0, some))
-        # Of two places that surely hold a product, the photo is of the more prominent.
-        standing = some - total + math.exp(some - total) * _prominence(leader, photo_size)
-        for odds, item in rivals.values():
-            judged.append(Judged(item, odds, math.exp(odds - total), standing + odds - all_odds[0], place))
-    return sorted(judged, key=lambda each: -each.score)
+def judge(evidence: Iterable[Evidence]) -> list[Judged]:
+    """Each product with its best evidence, best first."""
+    judged = {}
+    for place in by_place(evidence):
+        rivals = first_of_each_product(place)
+        scores = [preference(item) for item in rivals]
+        shares = [math.exp(score - scores[0]) for score in scores]
+        any_here = 1 / (1 + math.exp(-presence(rivals[0])))
+        per_share = any_here / sum(shares)
+        for item, score, share in zip(rivals, scores, shares, strict=True):
+            judged[item] = Judged(item, share * per_share, any_here, score)
+    return [judged[item] for item in first_of_each_product(sorted(judged, key=_order))]
 
 
-def one_per_product(ranking: list[Judged]) -> list[Judged]:
-    best: dict[str, Judged] = {}
-    for each in ranking:
-        best.setdefault(each.evidence.entry.product_id, each)
-    return list(best.values())
+def first_of_each_product(evidence: Iterable[Evidence]) -> list[Evidence]:
+    first: dict[str, Evidence] = {}
+    for item in evidence:
+        first.setdefault(item.entry.product_id, item)
+    return list(first.values())
 
 
 def status_of(ranking: list[Judged]) -> Status:
-    if not ranking:
-        return "no_match"
-    if ranking[0].confidence >= MATCH:
+    if ranking and ranking[0].confidence >= FITTED["match"]:
         return "match"
-    some = sum(each.confidence for each in ranking if each.place == ranking[0].place)
-    return "ambiguous" if some >= 0.9 else "no_match"
+    return "ambiguous" if ranking and ranking[0].any_here >= AMBIGUOUS else "no_match"
+
+
+def candidate_of(judged: Judged, photo: Cutout) -> Candidate:
+    evidence = judged.evidence
+    box = outline = None
+    if seen := evidence.placement or evidence.likeness:
+        a, b, c, d = ((x, y) for x, y in (seen.outline + photo.origin).round(1).tolist())
+        within = (seen.outline.clip(0, photo.size) + photo.origin).round(1)
+        x1, y1, x2, y2 = np.concatenate([within.min(axis=0), within.max(axis=0)]).tolist()
+        box, outline = (x1, y1, x2, y2), (a, b, c, d)
+    metadata = evidence.entry.stored.metadata
+    return Candidate(*evidence.entry.key, judged.score, judged.confidence, box, outline, metadata)
 
 
 def _compete(first: Evidence, second: Evidence) -> bool:
-    if first.outline is None or second.outline is None or not (is_located(first) and is_located(second)):
+    if first.placement is None or second.placement is None:
         return True
-    return overlap(first.outline, second.outline) >= SAME_PLACE
+    return overlap(first.placement.outline, second.placement.outline) >= SAME_PLACE
 
 
-def _prominence(evidence: Evidence, photo_size: Size) -> float:
-    """0 to 1: large and central is what people take a photo of."""
-    if evidence.outline is None:
-        return 0
-    visible = (evidence.outline / photo_size).clip(0, 1)
-    return math.sqrt(area(visible)) * (1 - math.dist(visible.mean(axis=0), (0.5, 0.5)))
+def _order(evidence: Evidence) -> tuple[float, tuple[str, str]]:
+    return -preference(evidence), evidence.entry.key

@@ -26,7 +26,8 @@ def seen_through(matrix, features, random):
 
 def joined(*parts):
     names = "keypoints", "words", "codes"
-    return CodedFeatures(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+    order = np.random.default_rng(0).permutation(sum(len(part.words) for part in parts))
+    return CodedFeatures(*(np.concatenate([getattr(part, name) for part in parts])[order] for name in names))
 
 
 def test_matches_are_those_of_plain_numpy():
