@@ -64,6 +64,10 @@ def number(column: str, cell: Any, delimiter: str) -> float:
     # Where spreadsheets write semicolons, a point groups thousands.
     if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}" if delimiter == ";" else r"[1-9]\d{0,2},\d{3}", text):
         raise BadRowError(f"{column} is ambiguous: write {text} with no separator, or with two decimals")
+    if grouped := re.fullmatch(
+        r"\d{1,3}([.,\s])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+", text
+    ):  # 1,299.00 or 1.299,00
+        text = text.replace(grouped[1], "")
     try:
         value = float(text.replace(",", "."))
     except ValueError:

@@ -84,9 +84,13 @@ def _delimited(
             cells = _leniently(line, delimiter)
             if is_header(headers := _headers(cells)):
                 return Table(headers, list(_records(path, lines, number, delimiter, headers)), delimiter)
-            if implied := implied_header(cells):  # the lines above may be rows with a mistake in them
-                records = _records(path, lines, 0, delimiter, implied)
-                return Table(implied, [record for record in records if len(record.cells) > 1], delimiter)
+            if implied := implied_header(cells):
+                # A line above is a title if it has one cell, and otherwise a row with a mistake in it.
+                above = _records(path, lines[:number], 0, delimiter, implied)
+                records = [record for record in above if len(record.cells) > 1]
+                return Table(
+                    implied, [*records, *_records(path, lines, number, delimiter, implied)], delimiter
+                )
             likeliest = max(likeliest, headers, key=len)
     return Table(likeliest, [])
 

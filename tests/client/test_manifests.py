@@ -107,6 +107,7 @@ def test_a_broken_line_keeps_its_product_id(read):
         "image,product_id\na.jpg,4.00638E+12",
         "Title,URL handle,Product image URL\nSalt, pepper,salt,a.jpg",
         "gs://b/1.jpg,,set,1,toys\ngs://b/a,b.jpg,,set,2,toys",
+        "Spring range\ngs://b/1.jpg,,set,1,toys\ngs://b/cut-sho",
     ],
 )
 def test_a_failure_never_carries_a_wrong_id(read, text):
@@ -134,6 +135,11 @@ def test_shopify(read, header):
     metadata |= {"tags": ["hot", "fruit"], "sku": ["T1", "T2", "T3"], "barcode": ["0012"]}
     assert good == [Row("", "tea", f"{URL}{number}", None, metadata) for number in (1, 2, 3)]
     assert (bad.product_id, bad.cause) == ("card", "the product has no image")
+
+
+@pytest.mark.parametrize("price", ["1299.5", "1299,50", "1,299.50", "1.299,50", "1\u00a0299,50"])
+def test_shopify_prices_after_a_spreadsheet(read, price):
+    assert read(f"Handle;Image Src;Variant Price\noven;{URL};{price}")[0][0].metadata == {"price": 1299.5}
 
 
 GOOGLE = """\
