@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint
 PACKAGES := client cluster proto shards vision
 PROTOC := $(BIN)/python -P -m grpc_tools.protoc -Ipackshot/proto=proto
 
-.PHONY: demo test test-ray-up lint proto deployment lock
+.PHONY: demo test test-ray-up lint proto screenshot deployment lock
 
 demo: .venv/.installed
 	$(BIN)/packshot demo --out build/demo.jpg
@@ -37,6 +37,10 @@ proto: build/proto
 build/proto: $(wildcard proto/v1/*.proto) .venv/.installed-dev
 	rm -rf $@ && mkdir -p $@
 	$(PROTOC) --python_out=$@ --pyi_out=$@ proto/v1/*.proto || { rm -rf $@; exit 1; }
+
+# The web page in docs/http.md. Needs chromium.
+screenshot: .venv/.installed-dev
+	CI=true PACKSHOT_SCREENSHOT=docs/images/web-page.jpg $(BIN)/pytest tests/cluster/test_web_page.py -k all_objects
 
 # What the files in ops/ray/ copy to the machines. Secrets are made once, and then kept.
 deployment: $(addprefix secrets/,ray-token search-key write-key) | $(BIN)/pip

@@ -29,7 +29,7 @@ def run_demo(out: Path, keep: Path | None, say: Callable[[str], None]) -> None:
         folder = Path(name)
         say(f"Drawing {_PRODUCTS} products and {len(_PHOTOS)} photos")
         photos = _draw_files(folder)
-        with Client.open(folder / "catalog") as shop:
+        with Client.open(folder / "catalog", model="none") as shop:
             report = shop.ingest(folder / "products")
             say(f"Indexed {report.products} products")
             shop.search(next(iter(photos)))  # loads the kernels, so that the times below are the usual ones

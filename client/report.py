@@ -23,10 +23,11 @@ _OPENING = '<!doctype html>\n<meta charset="utf-8">\n<meta name="generator" cont
 _HEAD = """<meta name="viewport" content="width=device-width">
 <title>Packshot evaluation</title>
 <style>
-body { font: 16px/1.4 system-ui, sans-serif; max-width: 56rem; margin: 2rem auto; padding: 0 1rem; color: #1c2028 }
+body { font: 16px/1.4 system-ui, sans-serif; max-width: 56rem; margin: 2rem auto; padding: 0 1rem }
 td { padding: .15rem 1rem .15rem 0 } td:nth-child(2) { text-align: right; font-weight: 600 }
 svg { max-width: 30rem; font-size: 13px }
-.failure { display: grid; grid-template-columns: repeat(3, 1fr); gap: 1rem; padding: 1rem 0; border-top: 1px solid #ddd }
+.failure { display: grid; grid-template-columns: repeat(3, 1fr); gap: 1rem; padding: 1rem 0 }
+.failure + .failure { border-top: 1px solid #ddd }
 figure { margin: 0; overflow-wrap: anywhere } img { max-width: 100% } figcaption { font-size: 14px }
 </style>
 <h1>Packshot evaluation</h1>
@@ -97,13 +98,13 @@ def _failed(outcome: Outcome) -> bool:
 def _advice(curve: Sequence[OperatingPoint], absent: int) -> str:
     point = suggested(curve)
     if point is None:
-        return f"<p>No threshold on <code>confidence</code> reaches a precision of {WANTED_PRECISION:.0%}."
+        return f"<p>No threshold on confidence reaches a precision of {WANTED_PRECISION:.0%}."
     threshold = int(point.threshold * 1000) / 1000  # rounded down, so that it accepts the same answers
+    caution = " None of them shows a product outside the catalog, so it may be too low for those."
     return (
-        f"<p>Suggested threshold: accept the first candidate from a <code>confidence</code> of <b>{threshold}</b>."
-        f" On these photos that gives a precision of {point.precision:.1%} and a recall of {point.recall:.1%}."
-    ) + (
-        "" if absent else " None of them shows a product outside the catalog, so it may be too low for those."
+        f"<p>Suggested threshold: accept the first candidate from a confidence of <b>{threshold}</b>. "
+        f"On these photos that gives a precision of {point.precision:.1%} "
+        f"and a recall of {point.recall:.1%}.{'' if absent else caution}"
     )
 
 
@@ -127,7 +128,7 @@ def _plot(curve: Sequence[OperatingPoint]) -> str:
         )
     marks.append('<text x="260" y="298" text-anchor="middle">recall</text>')
     marks.append('<text transform="translate(12 135) rotate(-90)" text-anchor="middle">precision</text>')
-    return f'<p><svg viewBox="0 0 490 305" role="img" aria-label="Precision against recall">{"".join(marks)}</svg>'
+    return f'<p><svg viewBox="0 0 490 305"><title>Precision against recall</title>{"".join(marks)}</svg>'
 
 
 def _failure(shop: Client, outcome: Outcome) -> str:

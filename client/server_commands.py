@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import logging
 import os
 import signal
 import sys
@@ -19,7 +20,7 @@ from packshot.client.output import count, say
 from packshot.proto.requests import CatalogOptions
 
 if TYPE_CHECKING:
-    from packshot.cluster.front import Access
+    from packshot.cluster.access import Access
     from packshot.cluster.status import ClusterStatus
 
 GRACE_SECONDS = 10  # for running calls, when a server is told to stop
@@ -40,7 +41,18 @@ _listening = together(
         help="Any address but loopback needs the keys PACKSHOT_SEARCH_KEY and PACKSHOT_WRITE_KEY.",
     ),
     click.option(
-        "--port", type=click.IntRange(0, 65535), default=7400, show_default=True, help="0 takes a free one."
+        "--port",
+        type=click.IntRange(0, 65535),
+        default=7400,
+        show_default=True,
+        is_eager=True,
+        help="For gRPC; 0 takes a free one.",
+    ),
+    click.option(
+        "--http-port",
+        type=click.IntRange(0, 65535),
+        callback=lambda context, _option, port: _http_port(context.params["port"], port),
+        help="For the HTTP API, the web page and metrics (default --port + 1).",
     ),
     click.option("--tls-cert", type=FILE, help="Serve TLS with this PEM certificate."),
     click.option("--tls-key", type=FILE, help="The certificate's private key."),
@@ -54,22 +66,31 @@ _positive = click.IntRange(min=1)
 @_listening
 @catalog_options
 def serve(
-    data: Path, host: str, port: int, tls_cert: Path | None, tls_key: Path | None, catalog: CatalogOptions
+    data: Path,
+    host: str,
+    port: int,
+    http_port: int,
+    tls_cert: Path | None,
+    tls_key: Path | None,
+    catalog: CatalogOptions,
 ) -> None:
     """Serve a catalog, new or not, from this process, until it is interrupted."""
     access = _access(host, tls_cert, tls_key)
 
     from packshot.client.local import announce_compilation
-    from packshot.cluster.front import start_front
+    from packshot.cluster.front import Front
+    from packshot.cluster.request_log import log_requests_to
     from packshot.cluster.served import ServedCoordinator
 
     announce_compilation()
+    log_requests_to(logging.StreamHandler())
     with closing(ServedCoordinator.local(data, catalog)) as coordinator:
-        server = start_front(coordinator, access, port)
+        server = Front(coordinator, access, port, http_port, data)
         stopping = threading.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stopping.set())
         say(f"Serving {count(coordinator.stats().products, 'product')} on {server.address}")
+        say(f"The web page and the HTTP API are on {server.url}")
         while not stopping.wait(0.2):  # a signal that reaches another thread does not end a plain wait
             pass
         server.stop(GRACE_SECONDS)
@@ -164,8 +185,14 @@ def restore(file: Path, open_shop: Callable[..., Client], shards: int | None) ->
     say(f"Restored {restored} into {count(stats.shards, 'shard')}")
 
 
+def _http_port(grpc_port: int, asked: int | None) -> int:
+    if asked is not None:
+        return asked
+    return grpc_port + 1 if grpc_port else 0
+
+
 def _access(host: str, certificate: Path | None, key: Path | None) -> "Access":
-    from packshot.cluster.front import SEARCH_KEY, WRITE_KEY, Access, read_certificate
+    from packshot.cluster.access import SEARCH_KEY, WRITE_KEY, Access, read_certificate
 
     if (certificate is None) != (key is None):
         raise click.UsageError("--tls-cert and --tls-key go together.")
@@ -183,6 +210,6 @@ def _print_status(found: "ClusterStatus", as_json: bool) -> None:
     width = max(len(each.machine) for each in found.members)
     for each in found.members:
         images = getattr(each, "images", None)
-        note = each.cause or ("" if images is None else count(images, "image"))
+        note = each.cause or (getattr(each, "url", "") if images is None else count(images, "image"))
         where = f"{each.address or '':<22}pid {each.pid or '-':<8}"
         say(f"{each.name:<20}{each.machine:<{width}}  {each.state:<9}{where}{note}".rstrip())

@@ -11,20 +11,23 @@ import threading
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from logging.handlers import RotatingFileHandler
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import ray
 from ray.experimental import internal_kv
 
-from packshot.cluster.front import Access
-from packshot.cluster.layout import Layout, replica_path
+from packshot.cluster.access import Access
+from packshot.cluster.layout import Layout, log_path, replica_path
 from packshot.proto.errors import UnavailableError
 from packshot.shards.link import Credentials
 
 if TYPE_CHECKING:
     from packshot.cluster.ray_ingestion import RayPreparer
     from packshot.shards.remote import RemoteShard
+
+LOG_BYTES, LOG_FILES = 20 << 20, 5  # of each coordinator
 
 _log = logging.getLogger("packshot")
 
@@ -54,6 +57,11 @@ class Setup:
         ]
 
 
+class Ports(NamedTuple):
+    grpc: int
+    http: int
+
+
 @dataclass(frozen=True)
 class Report:
     """An actor about itself."""
@@ -64,6 +72,7 @@ class Report:
     address: str | None = None
     writes: int | None = None  # a replica's; twins that agree are level
     images: int | None = None
+    url: str | None = None  # a coordinator's, for HTTP
 
 
 class ReplicaActor:
@@ -95,12 +104,12 @@ class ReplicaActor:
 
 
 class CoordinatorActor:
-    def __init__(self, setup: Setup, layout: Layout, access: Access, port: int) -> None:
+    def __init__(self, setup: Setup, layout: Layout, access: Access, ports: Ports) -> None:
         os.environ["OMP_NUM_THREADS"] = str(os.cpu_count())  # Ray allows an actor without CPUs one thread
         self._report = Report("starting", "it is starting", os.getpid())
         self._preparer: RayPreparer | None = None
         handle = ray.get_runtime_context().current_actor
-        threading.Thread(target=self._start, args=[setup, layout, access, port, handle], daemon=True).start()
+        threading.Thread(target=self._start, args=[setup, layout, access, ports, handle], daemon=True).start()
 
     def report(self) -> Report:
         return self._report
@@ -109,17 +118,18 @@ class CoordinatorActor:
         assert self._preparer
         return self._preparer.next_uploads(job)
 
-    def _start(self, setup: Setup, layout: Layout, access: Access, port: int, handle: object) -> None:
-        from packshot.cluster.front import start_front
+    def _start(self, setup: Setup, layout: Layout, access: Access, ports: Ports, handle: object) -> None:
+        from packshot.cluster.front import Front
         from packshot.cluster.ray_ingestion import RayPreparer
         from packshot.cluster.served import ServedCoordinator
 
+        _log_requests(log_path(setup.folder, ports.grpc))
         shards, coordinator = setup.shards(layout), None
         self._preparer = RayPreparer(handle)
         while True:
             try:
                 coordinator = coordinator or ServedCoordinator.remote(shards, self._preparer.prepare)
-                self._server = start_front(coordinator, access, port)
+                self._server = Front(coordinator, access, ports.grpc, ports.http, setup.folder)
             except UnavailableError as error:
                 self._report = Report("starting", str(error), os.getpid())
                 time.sleep(0.2)
@@ -128,8 +138,20 @@ class CoordinatorActor:
                 self._report = Report("failed", str(error), os.getpid())
                 time.sleep(2)
             else:
-                self._report = Report("serving", "", os.getpid(), self._server.address)
+                self._report = Report("serving", "", os.getpid(), self._server.address, url=self._server.url)
                 return
+
+
+def _log_requests(path: Path) -> None:
+    """Not among Ray's logs, which are hard to find and go when it stops."""
+    from packshot.cluster.request_log import log_requests_to
+
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        log_requests_to(RotatingFileHandler(path, maxBytes=LOG_BYTES, backupCount=LOG_FILES - 1))
+    except OSError as error:  # a machine without replicas need not have the catalog's folder
+        _log.warning("Requests are logged to Ray's log: %s", error)
+        log_requests_to(logging.StreamHandler())
 
 
 def found_shard(folder: Path, place: int, values: Mapping[str, bytes]) -> None:
@@ -157,6 +179,10 @@ def set_aside(folder: Path, place: int, index: int) -> str | None:
     return str(path.rename(path.with_name(f"{path.name}.replaced-{time.time_ns() // 1_000_000}")))
 
 
-def free_port(host: str) -> int:
-    with socket.create_server((host, 0), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
-        return int(probe.getsockname()[1])
+def free_ports(host: str) -> Ports:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    with (
+        socket.create_server((host, 0), family=family) as one,
+        socket.create_server((host, 0), family=family) as two,
+    ):
+        return Ports(one.getsockname()[1], two.getsockname()[1])

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from packshot.cluster import local_ray
-from packshot.cluster.front import Access
+from packshot.cluster.access import Access
 from packshot.cluster.layout import (
     CLUSTER_FOLDER,
     SHARDS_FOLDER,
@@ -47,6 +47,7 @@ class UpOptions:
     coordinators: int = 1
     access: Access = field(default_factory=Access)
     port: int = 7400  # 0 takes free ones
+    http_port: int = 7401
     shard_tls: bool = False
     ray_address: str | None = None  # None: as before, or a Ray of our own
     machines: int = 1  # wait for this many before placing anything
@@ -233,7 +234,7 @@ def _place(
 
 
 def _start(cluster: "Deployment", layout: Layout, options: UpOptions) -> "Setup":
-    from packshot.cluster.actors import Setup, free_port
+    from packshot.cluster.actors import Ports, Setup, free_ports
     from packshot.cluster.certificate import self_signed
     from packshot.shards.link import Credentials
 
@@ -246,10 +247,12 @@ def _start(cluster: "Deployment", layout: Layout, options: UpOptions) -> "Setup"
     machines = [machine.name for machine in cluster.machines()]
     for number in range(options.coordinators):
         earlier, turn = divmod(number, len(machines))
-        port = options.port + PORT_STEP * earlier
-        if not options.port:  # chosen now, so that it stays when the actor restarts
-            port = cluster.run_on(machines[turn], free_port, options.access.host)
-        cluster.start_coordinator(setup, layout, number, machines[turn], options.access, port)
+        asked = options.port, options.http_port
+        ports = Ports(*(port and port + PORT_STEP * earlier for port in asked))
+        if 0 in ports:  # chosen now, so that they stay when the actor restarts
+            free = cluster.run_on(machines[turn], free_ports, options.access.host)
+            ports = Ports(ports.grpc or free.grpc, ports.http or free.http)
+        cluster.start_coordinator(setup, layout, number, machines[turn], options.access, ports)
     return setup
 
 

@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 import ray
 from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 
-from packshot.cluster.actors import CoordinatorActor, ReplicaActor, Report, Setup
-from packshot.cluster.front import Access
+from packshot.cluster.access import Access
+from packshot.cluster.actors import CoordinatorActor, Ports, ReplicaActor, Report, Setup
 from packshot.cluster.layout import Layout, write_layout
 from packshot.cluster.local_ray import MACHINE_LABEL
 from packshot.cluster.status import ClusterStatus, CoordinatorStatus, ReplicaStatus
@@ -95,11 +95,11 @@ class Deployment:
         actor.remote(setup, place, index, [seat.epoch for seat in seats])
 
     def start_coordinator(
-        self, setup: Setup, layout: Layout, number: int, machine: str, access: Access, port: int
+        self, setup: Setup, layout: Layout, number: int, machine: str, access: Access, ports: Ports
     ) -> None:
         name = f"coordinator {number} {machine}"
         actor = self._actor_class(CoordinatorActor, name, machine, max_concurrency=COORDINATOR_CALLS)
-        actor.remote(setup, layout, access, port)
+        actor.remote(setup, layout, access, ports)
 
     def setup_from(self, place: int, index: int) -> Setup:
         """The secret lives in the running actors only."""
@@ -110,20 +110,20 @@ class Deployment:
         reports = self._reports()
         alive = {machine.name for machine in self.machines()}
 
-        def report(name: str, machine: str) -> dict[str, Any]:
+        def report(kind: type, name: str, machine: str) -> dict[str, Any]:
             cause = "it does not answer" if machine in alive else "its machine is not in the Ray cluster"
-            return {"machine": machine} | vars(reports.get(name) or Report("down", cause))
+            said = {"machine": machine} | vars(reports.get(name) or Report("down", cause))
+            return {key: value for key, value in said.items() if key in kind.__annotations__}
 
         replicas = [
-            ReplicaStatus(place, index, **report(_replica_name(place, index), seat.machine))
+            ReplicaStatus(place, index, **report(ReplicaStatus, _replica_name(place, index), seat.machine))
             for place, index, seat in layout.each_seat()
         ]
-        coordinators = []
-        for name in sorted(name for name in reports if name.startswith("coordinator")):
-            said = report(name, name.split(" ", 2)[2])
-            coordinators.append(
-                CoordinatorStatus(**{key: said[key] for key in CoordinatorStatus.__annotations__})
-            )
+        coordinators = [
+            CoordinatorStatus(**report(CoordinatorStatus, name, name.split(" ", 2)[2]))
+            for name in sorted(reports)
+            if name.startswith("coordinator")
+        ]
         return ClusterStatus(bool(reports), replicas, coordinators)
 
     def names(self) -> list[str]:

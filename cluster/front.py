@@ -1,89 +1,96 @@
-"""A coordinator's public gRPC service, and who may call it."""
+"""A coordinator's front: its public gRPC service and its HTTP API, on the same keys, threads and metrics."""
 
-import ssl
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import grpc
-
+from packshot.cluster.access import Access
+from packshot.cluster.metrics import Metrics, Workers
+from packshot.cluster.request_log import GrpcRecorder, note, operation_of
+from packshot.cluster.served import ServedCoordinator
 from packshot.proto import public
-from packshot.proto.errors import AccessError, InvalidArgumentError
+from packshot.proto.requests import ImageData, SearchOptions
+from packshot.proto.results import SearchResult
 from packshot.proto.rpc import MAX_PUBLIC_MESSAGE
-from packshot.proto.serving import Certificate, Refusal, Server, holds_key, is_loopback, streaming, unary
-
-if TYPE_CHECKING:
-    from packshot.cluster.served import ServedCoordinator
-
-SEARCH_KEY, WRITE_KEY = "PACKSHOT_SEARCH_KEY", "PACKSHOT_WRITE_KEY"  # environment variables
-SHORTEST_KEY = 16
-
-_SEARCH_KEY_OPENS = {public.METHODS[name].path for name in ("search", "get", "picture", "stats")}
+from packshot.proto.serving import Handler, Server, streaming, unary
 
 
-@dataclass(frozen=True)
-class Access:
-    """Where a coordinator listens, and for whom. There is no such thing as an open one beyond loopback."""
+class Front:
+    def __init__(
+        self,
+        coordinator: ServedCoordinator,
+        access: Access,
+        port: int,
+        http_port: int | None = None,
+        folder: Path | None = None,
+    ) -> None:
+        """Starts serving; without `http_port`, gRPC only. Port 0 takes a free one.
 
-    host: str = "127.0.0.1"
-    search_key: str = field(default="", repr=False)
-    write_key: str = field(default="", repr=False)
-    certificate: Certificate | None = None
+        `folder` is the catalog's, for the metric of free space.
+        """
+        self.coordinator, self.access = coordinator, access
+        self.metrics = Metrics(coordinator.shards, folder)
+        self.workers = Workers(self.metrics)
+        handlers = self._handlers()
+        self._grpc = Server(
+            handlers,
+            self._guard,
+            access.host,
+            port,
+            access.certificate,
+            MAX_PUBLIC_MESSAGE,
+            self.workers,
+            [GrpcRecorder(handlers, self.metrics)],
+        )
+        self.address, self.port = self._grpc.address, self._grpc.port
+        self._http = None
+        if http_port is not None:
+            from packshot.cluster.http_api import make_app
+            from packshot.cluster.http_server import HttpServer
 
-    def __post_init__(self) -> None:
-        keys = {self.search_key, self.write_key}
-        if keys == {""}:
-            if not is_loopback(self.host):
-                raise InvalidArgumentError(
-                    f"listening on {self.host} needs keys: set {SEARCH_KEY} and {WRITE_KEY}"
-                )
-        elif len(keys) < 2 or not all(
-            len(k) >= SHORTEST_KEY and k.isascii() and k.isprintable() for k in keys
-        ):
-            raise InvalidArgumentError(
-                f"{SEARCH_KEY} and {WRITE_KEY} must be two different keys, each of at least {SHORTEST_KEY} "
-                "ASCII characters; `openssl rand -hex 24` makes one"
-            )
+            try:
+                self._http = HttpServer(make_app(self), access.host, http_port, access.certificate)
+            except BaseException:
+                self._grpc.stop()
+                raise
+        self.url = self._http.url if self._http else None
+        self._grpc.set_serving(True)
 
-    def guard(self, path: str, headers: Mapping[str, Any]) -> None:
-        if not self.write_key or holds_key(headers, self.write_key):
-            return
-        if not holds_key(headers, self.search_key):
-            problem = "the key is wrong" if "authorization" in headers else "this server needs a key"
-            raise Refusal(AccessError(f"{problem}: pass key=, or set PACKSHOT_KEY"))
-        if path not in _SEARCH_KEY_OPENS:
-            error = AccessError("this call needs the write key, not the search key")
-            raise Refusal(error, grpc.StatusCode.PERMISSION_DENIED)
+    def search(self, image: ImageData, options: SearchOptions) -> SearchResult:
+        result = self.coordinator.search(image, options)
+        self.metrics.count_search(result)
+        note(status=result.status, product_id=result.best and result.best.product_id)
+        return result
 
+    def stop(self, grace: float = 0) -> None:
+        """Running calls get `grace` seconds, and have ended when this returns."""
+        self._grpc.set_serving(False)
+        if self._http:
+            self._http.stop(grace)
+        self._grpc.stop(grace)
 
-def read_certificate(chain: Path, key: Path) -> Certificate:
-    try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(chain, key, password="")
-    except ssl.SSLError as error:  # gRPC would only say that it cannot listen
-        raise InvalidArgumentError(
-            f"{chain} and {key} are not a PEM certificate and its unencrypted key"
-        ) from error
-    return Certificate(chain.read_bytes(), key.read_bytes())
+    def _guard(self, path: str, headers: Mapping[str, Any]) -> None:
+        self.access.check(operation_of(path), headers, "pass key=, or set PACKSHOT_KEY")
 
+    def _handlers(self) -> dict[str, Handler]:
+        coordinator = self.coordinator
 
-def start_front(coordinator: "ServedCoordinator", access: Access, port: int) -> Server:
-    def ingest(requests: Iterator[bytes]) -> Iterator[bytes]:
-        return map(public.COMMITTED.dump, coordinator.ingest_uploads(map(public.UPLOAD.load, requests)))
+        def ingest(requests: Iterator[bytes]) -> Iterator[bytes]:
+            return map(public.COMMITTED.dump, coordinator.ingest_uploads(map(public.UPLOAD.load, requests)))
 
-    def backup(_: Iterator[bytes]) -> Iterator[bytes]:
-        return (public.FILE_PART.dump(public.FilePart(part)) for part in coordinator.backup())
+        def backup(_: Iterator[bytes]) -> Iterator[bytes]:
+            return (public.FILE_PART.dump(public.FilePart(part)) for part in coordinator.backup())
 
-    def restore(requests: Iterator[bytes]) -> Iterator[bytes]:
-        coordinator.restore(public.FILE_PART.load(request).content for request in requests)
-        yield public.STATS.dump(coordinator.stats())
+        def restore(requests: Iterator[bytes]) -> Iterator[bytes]:
+            coordinator.restore(public.FILE_PART.load(request).content for request in requests)
+            yield public.STATS.dump(coordinator.stats())
 
-    handlers = {each.path: unary(each, getattr(coordinator, name)) for name, each in public.METHODS.items()}
-    handlers |= {
-        public.INGEST: streaming(ingest),
-        public.BACKUP: streaming(backup),
-        public.RESTORE: streaming(restore),
-    }
-    server = Server(handlers, access.guard, access.host, port, access.certificate, MAX_PUBLIC_MESSAGE)
-    server.set_serving(True)
-    return server
+        handlers = {
+            each.path: unary(each, self.search if name == "search" else getattr(coordinator, name))
+            for name, each in public.METHODS.items()
+        }
+        return handlers | {
+            public.INGEST: streaming(ingest),
+            public.BACKUP: streaming(backup),
+            public.RESTORE: streaming(restore),
+        }

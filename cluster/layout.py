@@ -79,6 +79,10 @@ def layout_path(folder: Path) -> Path:
     return folder / CLUSTER_FOLDER / "layout.json"
 
 
+def log_path(folder: Path, port: int) -> Path:
+    return folder / CLUSTER_FOLDER / "logs" / f"coordinator-{port}.log"
+
+
 def read_layout(folder: Path) -> Layout | None:
     path = layout_path(folder)
     try:

@@ -19,7 +19,7 @@ from packshot.vision.views import MIDDLE, rectified, whole_and_middle
 
 Vectors = NDArray[np.float32]
 
-BY_SIGNATURE = 200  # images that the embeddings rescore; 128 bits alone rank poorly
+BY_SIGNATURE = 1000  # images that the embeddings rescore; 200 miss the nearest for one photo in ten
 NEIGHBOURS = 20  # products whose mean is what the shortlist has in common
 COMMON = 0.8  # of that mean is removed; all of it would leave nothing of a catalog with one product
 NEAR = 0.1  # cosine behind the best at which being distinct counts 1 / e; far off, anything is distinct

@@ -26,7 +26,8 @@ class CoordinatorStatus:
     state: str  # "serving", "starting", "failed" or "down"
     cause: str
     pid: int | None
-    address: str | None
+    address: str | None  # for gRPC
+    url: str | None  # for HTTP and the web page
 
     @property
     def name(self) -> str:

@@ -1,5 +1,5 @@
 # docker build -f ops/Dockerfile -t packshot .
-# docker run -p 7400:7400 -v packshot:/data -e PACKSHOT_SEARCH_KEY -e PACKSHOT_WRITE_KEY packshot
+# docker run -p 7400-7401:7400-7401 -v packshot:/data -e PACKSHOT_SEARCH_KEY -e PACKSHOT_WRITE_KEY packshot
 
 FROM python:3.11-slim
 
@@ -16,6 +16,6 @@ RUN pip install --no-cache-dir --constraint /source/requirements.lock /source &&
 ENV HF_HOME=/data/models NUMBA_CACHE_DIR=/data/kernels
 USER packshot
 VOLUME /data
-EXPOSE 7400
+EXPOSE 7400 7401
 ENTRYPOINT ["packshot"]
 CMD ["serve", "--data", "/data/catalog", "--host", "0.0.0.0"]

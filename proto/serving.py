@@ -29,12 +29,26 @@ Guard = Callable[
     [str, Mapping[str, Any]], None
 ]  # given a method's path and the headers, it may raise Refusal
 
-_log = logging.getLogger("packshot")
+call_log = logging.getLogger("packshot.calls")
 
 
 class Refusal(Exception):
+    """An error as a caller sees it."""
+
     def __init__(self, error: PackshotError, code: grpc.StatusCode | None = None) -> None:
-        self.error, self.code = error, code
+        usual, self.name = status_of(error)
+        self.code = code or usual
+        self.message = valid_text(str(error))[:MAX_DETAILS]
+
+
+def refusal_for(error: Exception) -> Refusal:
+    """What the caller is told. The details of an unexpected error stay in the log."""
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, PackshotError):
+        return Refusal(error)
+    call_log.error("A call failed", exc_info=error)
+    return Refusal(PackshotError(f"the server failed with {type(error).__name__}: see its log"))
 
 
 @dataclass(frozen=True)
@@ -54,6 +68,8 @@ class Server:
         port: int,
         certificate: Certificate | None,
         max_message: int,
+        pool: ThreadPoolExecutor | None = None,
+        interceptors: Sequence[grpc.ServerInterceptor] = (),
     ) -> None:
         """`handlers` are by path. Port 0 takes a free one. Health says "not serving" until `set_serving`."""
         options = [
@@ -62,9 +78,9 @@ class Server:
             ("grpc.http2.min_ping_interval_without_data_ms", PING_EVERY_MS // 2),
             ("grpc.http2.max_ping_strikes", 0),
         ]
-        self._pool = ThreadPoolExecutor(THREADS, "packshot-rpc")
+        self._pool = pool or ThreadPoolExecutor(THREADS, "packshot-rpc")
         self._server = grpc.server(
-            self._pool, [_Router(handlers, guard)], options=options, maximum_concurrent_rpcs=MAX_CALLS
+            self._pool, [_Router(handlers, guard)], interceptors, options, maximum_concurrent_rpcs=MAX_CALLS
         )
         self._services = sorted({path.split("/")[1] for path in handlers})
         self._health = health.HealthServicer()
@@ -152,9 +168,9 @@ class _Router(grpc.GenericRpcHandler):
             try:
                 headers: Sequence[Any] = details.invocation_metadata
                 self._guard(details.method, dict(headers))
-            except Refusal as refusal:
-                error, code = refusal.error, refusal.code
-                return grpc.stream_stream_rpc_method_handler(lambda _, context: _abort(context, error, code))
+            except Refusal as error:
+                refusal = error
+                return grpc.stream_stream_rpc_method_handler(lambda _, context: _abort(context, refusal))
         return handler
 
 
@@ -162,18 +178,12 @@ class _Router(grpc.GenericRpcHandler):
 def _reporting(context: grpc.ServicerContext) -> Iterator[None]:
     try:
         yield
-    except PackshotError as error:
-        _abort(context, error)
     except grpc.RpcError:  # the caller went away in the middle of its stream
         raise
     except Exception as error:
-        _log.exception("A call failed")
-        _abort(context, PackshotError(f"the server failed with {type(error).__name__}: see its log"))
+        _abort(context, refusal_for(error))
 
 
-def _abort(
-    context: grpc.ServicerContext, error: PackshotError, code: grpc.StatusCode | None = None
-) -> NoReturn:
-    usual, name = status_of(error)
-    context.set_trailing_metadata(((ERROR_TRAILER, name),))
-    context.abort(code or usual, valid_text(str(error))[:MAX_DETAILS])
+def _abort(context: grpc.ServicerContext, refusal: Refusal) -> NoReturn:
+    context.set_trailing_metadata(((ERROR_TRAILER, refusal.name),))
+    context.abort(refusal.code, refusal.message)

@@ -4,7 +4,7 @@
 #
 # Shards lie on the workers' disks. `ray down` stops the instances and keeps those; terminating one
 # loses its replicas, which `packshot cluster repair` rebuilds. Ray's security group admits only SSH
-# from outside: add a rule for port 7400 from your application's group.
+# from outside: add a rule for ports 7400 (gRPC) and 7401 (HTTP) from your application's group.
 
 cluster_name: packshot
 max_workers: 2

@@ -9,8 +9,9 @@ from click.testing import CliRunner
 from packshot.client import BackupError, CatalogError, Client, InvalidArgumentError
 from packshot.client.cli import main
 from packshot.client.synthetic import encode, packshot
+from packshot.cluster.access import Access
 from packshot.cluster.backup import PUT
-from packshot.cluster.front import Access, start_front
+from packshot.cluster.front import Front
 from packshot.cluster.served import ServedCoordinator
 from packshot.proto.backup_file import read_parts
 from packshot.proto.requests import CatalogOptions
@@ -22,7 +23,7 @@ def served(folder, **options):
         closing(ServedCoordinator.local(folder, CatalogOptions(**options))) as coordinator,
         ExitStack() as stack,
     ):
-        front = start_front(coordinator, Access(), 0)
+        front = Front(coordinator, Access(), 0)
         stack.callback(front.stop)
         yield stack.enter_context(Client.connect(front.address)), coordinator
 

@@ -6,13 +6,15 @@ import time
 from contextlib import ExitStack, closing
 from functools import partial
 
+import httpx2
 import pytest
 
 from packshot.client import Client, ShardUnavailableError, UnavailableError
 from packshot.client.synthetic import packshot
+from packshot.cluster.access import Access
 from packshot.cluster.catalog import create_shard, new_values
 from packshot.cluster.certificate import self_signed
-from packshot.cluster.front import Access, start_front
+from packshot.cluster.front import Front
 from packshot.cluster.served import ServedCoordinator
 from packshot.proto.calls import Call, calling
 from packshot.proto.errors import AccessError, DeadlineError
@@ -62,7 +64,7 @@ class Network:
     def client(self, **options):
         """With a coordinator of its own."""
         coordinator = ServedCoordinator.remote([self.shard(place) for place in range(len(self.epochs))])
-        front = start_front(coordinator, Access(), 0)
+        front = Front(coordinator, Access(), 0)
         self.stack.callback(front.stop)
         return self.stack.enter_context(Client.connect(front.address, **options))
 
@@ -128,6 +130,26 @@ def test_a_missing_shard_is_an_error_unless_a_partial_result_was_asked_for(netwo
     net.stop(1, 0)
     with pytest.raises(ShardUnavailableError):
         shop.search(shots[kept].jpeg(), partial=True)
+
+
+def test_a_coordinator_is_ready_while_every_shard_has_a_replica(network, eventually):
+    net = network(shards=2)
+    front = Front(ServedCoordinator.remote([net.shard(0), net.shard(1)]), Access(), 0, 0)
+    net.stack.callback(front.stop)
+    web = net.stack.enter_context(httpx2.Client(base_url=front.url, trust_env=False, timeout=60))
+
+    def down():
+        lines = web.get("/metrics").text.splitlines()
+        return [line for line in lines if line.startswith("packshot_replica_up") and line.endswith(" 0.0")]
+
+    net.stop(1, 0)
+    assert web.get("/readyz").is_success and down() == ['packshot_replica_up{replica="0",shard="1"} 0.0']
+    net.stop(1, 1)
+    assert len(down()) == 2 and web.get("/healthz").is_success
+    for answer in (web.get("/readyz"), web.get("/v1/stats")):
+        assert answer.status_code == 503 and "shard 1 has no replica" in answer.json()["message"]
+    net.start(1, 1)
+    eventually(lambda: web.get("/readyz").is_success)
 
 
 def test_a_write_through_one_coordinator_is_seen_by_the_next_search_through_another(network, products, shots):

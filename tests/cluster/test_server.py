@@ -17,8 +17,9 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoRe
 from packshot.client import AccessError, Client, DeadlineError, InvalidArgumentError, UnavailableError
 from packshot.client.cli import main
 from packshot.client.synthetic import encode, packshot
+from packshot.cluster.access import Access
 from packshot.cluster.certificate import self_signed
-from packshot.cluster.front import Access, start_front
+from packshot.cluster.front import Front
 from packshot.cluster.served import ServedCoordinator
 from packshot.proto.errors import ClusterError
 from packshot.proto.requests import CatalogOptions
@@ -40,7 +41,7 @@ def front(coordinator):
     with ExitStack() as stack:
 
         def start(**access):
-            server = start_front(coordinator, Access(**access), 0)
+            server = Front(coordinator, Access(**access), 0)
             stack.callback(server.stop)
             return server
 
@@ -69,7 +70,7 @@ def test_every_method_checks_the_key(front):
         assert code(name, None) == code(name, "x" * 16) == "UNAUTHENTICATED"
         allowed = code(name, WRITE_KEY)
         assert allowed in ("OK", "INVALID_ARGUMENT", "FAILED_PRECONDITION")
-        reads = name in ("Search", "Get", "Picture", "Stats")
+        reads = name in ("Search", "Get", "List", "Picture", "Stats")
         assert code(name, SEARCH_KEY) == (allowed if reads else "PERMISSION_DENIED")
 
 
@@ -124,7 +125,7 @@ def test_health_and_reflection_need_no_key(front):
 
 def test_a_port_is_never_shared(front, coordinator):
     with pytest.raises(ClusterError, match="cannot listen"):
-        start_front(coordinator, Access(), front().port)
+        Front(coordinator, Access(), front().port)
 
 
 def test_plain_messages_add_and_search_and_a_retry_is_applied_once(front, shots):

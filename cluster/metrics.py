@@ -1,0 +1,97 @@
+"""A coordinator's Prometheus metrics."""
+
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar, get_args
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from packshot.cluster.health import shard_health
+from packshot.proto.results import SearchResult, Status
+from packshot.proto.serving import THREADS
+from packshot.shards.interface import Shard
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+
+
+class Metrics:
+    """No label takes its value from a caller, so their number is bounded."""
+
+    def __init__(self, shards: Sequence[Shard], folder: Path | None) -> None:
+        """`folder` lies on the disk whose free space is reported."""
+        registry = self.registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        registry.register(_Shards(shards, folder))
+        ours: dict[str, Any] = {"namespace": "packshot", "registry": registry}
+        request = ["protocol", "operation"]
+        self.requests = Counter("requests", "Finished requests.", [*request, "code"], **ours)
+        self.request_seconds = Histogram(
+            "request_seconds", "From a request's arrival to its answer.", request, buckets=_SECONDS, **ours
+        )
+        self.waiting = Gauge("queue_depth", "Requests that wait for a worker thread.", **ours)
+        self.running = Gauge("busy_workers", f"Worker threads in use, of {THREADS}.", **ours)
+        self._searches = Counter("searches", "Answered searches.", ["status"], **ours)
+        self._stage_seconds = Histogram(
+            "search_stage_seconds", "A search's time in each stage.", ["stage"], buckets=_SECONDS, **ours
+        )
+        for status in get_args(Status):
+            self._searches.labels(status)  # a rate needs the zero before the first one
+
+    def count_search(self, result: SearchResult) -> None:
+        self._searches.labels(result.status).inc()
+        for stage, spent in result.timings_ms.items():
+            self._stage_seconds.labels(stage).observe(spent / 1000)
+
+
+class Workers(ThreadPoolExecutor):
+    """The threads that answer both gRPC and HTTP, behind one queue."""
+
+    def __init__(self, metrics: Metrics) -> None:
+        super().__init__(THREADS, "packshot-worker")
+        self._metrics = metrics
+
+    def submit(
+        self, function: Callable[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Future[Result]:
+        def run() -> Result:
+            self._metrics.waiting.dec()
+            with self._metrics.running.track_inprogress():
+                return function(*args, **kwargs)
+
+        self._metrics.waiting.inc()
+        future = super().submit(run)
+        future.add_done_callback(lambda _: self._metrics.waiting.dec(future.cancelled()))
+        return future
+
+
+class _Shards(Collector):
+    """Asks the shards at every scrape."""
+
+    def __init__(self, shards: Sequence[Shard], folder: Path | None) -> None:
+        self._shards, self._folder = shards, folder
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        up = GaugeMetricFamily("packshot_replica_up", "1 if it can answer.", labels=["shard", "replica"])
+        sizes = {
+            name: GaugeMetricFamily(f"packshot_{name}", "In one replica of the shard.", labels=["shard"])
+            for name in ("products", "images", "segments", "disk_bytes")
+        }
+        for place, shard in enumerate(shard_health(self._shards)):
+            for index, alive in enumerate(shard.replicas):
+                up.add_metric([str(place), str(index)], alive)
+            for name, family in sizes.items():
+                if shard.stats:
+                    family.add_metric([str(place)], getattr(shard.stats, name))
+        yield from (up, *sizes.values())
+        if self._folder:
+            with suppress(FileNotFoundError):  # this machine holds no replica
+                free = shutil.disk_usage(self._folder).free
+                yield GaugeMetricFamily("packshot_disk_free_bytes", "On this machine's catalog disk.", free)
