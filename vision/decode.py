@@ -57,10 +57,10 @@ class Photo:
     size: tuple[int, int]  # width and height as displayed, at full size
 
     def __init__(self, data: bytes | NDArray[np.uint8]) -> None:
-        self._decoded: Pixels | None = None
+        self._decoded: dict[int, Pixels] = {}  # by reduction
         if isinstance(data, np.ndarray):
-            self._decoded = array_pixels(data)
-            self.size = self._decoded.shape[1], self._decoded.shape[0]
+            self._format, self._decoded[1] = "array", array_pixels(data)
+            self.size = self._decoded[1].shape[1], self._decoded[1].shape[0]
             return
         self._data = data
         self._format = image_format(data)
@@ -79,13 +79,14 @@ class Photo:
 
         A JPEG comes at 1/8, 1/4, 1/2 or full size, with its sides rounded up; other formats at full size.
         """
-        wanted = max(1, min(longest_side, max(self.size)))
-        if self._decoded is None or max(self._decoded.shape[:2]) < wanted:
+        reductions = (8, 4, 2) if self._format == "JPEG" else ()
+        scale = next((each for each in reductions if max(self.size) >= each * max(longest_side, 1)), 1)
+        if scale not in self._decoded:
             with _decoding(self._format):
                 image = self._unread or self._open()[0]
                 self._unread = None
-                self._decoded = _displayed(self._reduced(image, wanted), self._orientation)
-        return self._decoded
+                self._decoded[scale] = _displayed(self._reduced(image, scale), self._orientation)
+        return self._decoded[scale]
 
     def _open(self) -> tuple[ImageFile.ImageFile, tuple[int, int]]:
         """The parsed header, and the size that the file declares."""
@@ -101,11 +102,10 @@ class Photo:
         _check_size(*image.size, MAX_PIXELS)
         return image, image.size
 
-    def _reduced(self, image: ImageFile.ImageFile, longest_side: int) -> Image.Image:
+    def _reduced(self, image: ImageFile.ImageFile, scale: int) -> Image.Image:
         if self._format != "JPEG":
             return image
         width, height = self._stored_size
-        scale = next(s for s in (8, 4, 2, 1) if max(width, height) >= s * longest_side)
         if image.size == self._stored_size:
             image.draft(None, (max(1, width // scale), max(1, height // scale)))
             return image

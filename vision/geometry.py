@@ -19,11 +19,11 @@ MAX_DISTANCE = 26  # bits; looser than the scan, since geometry removes the chan
 QUALITY_SIGMA = 22  # bits at which a match counts 1 / e
 SEEDS = 48  # the closest matches each propose a pose
 GROWN = 3  # the best supported poses are refined
-# How far a feature may be from where a pose puts it, in each round of refining: a share of the picture's side.
+# How far a feature may be from where a pose puts it, in each round of refining, in picture sides.
 TOLERANCES = (0.08, 0.05, 0.035, 0.025)
 MAX_TURN = 0.6  # radians between a feature's direction and the one that the pose predicts
 MAX_GROWTH = 1.7  # the same for its size, as a factor
-# How many points it takes to move each entry of a homography. Perspective needs most, to keep few points sane.
+# How many points it takes to move each entry of a homography. Perspective needs most, or few points go wild.
 STIFFNESS = np.array([0.01, 0.01, 1e-6, 0.01, 0.01, 1e-6, 0.02, 0.02])
 
 

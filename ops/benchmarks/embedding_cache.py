@@ -1,4 +1,4 @@
-"""Keeps a model's embeddings on disk by the hash of the pixels, so that accuracy runs need not repeat them."""
+"""Keeps embeddings on disk by the hash of the pixels, so that accuracy runs need not repeat them."""
 
 import hashlib
 import sqlite3

@@ -66,9 +66,7 @@ def main() -> None:
         paths = [item.path for item in labelled(manifest)]
         rounds = [(our_rate(manifest), peer_rate(paths, vocabulary)) for _ in range(ROUNDS)]
         ours, peer = (statistics.median(rates) for rates in zip(*rounds, strict=True))
-        print(
-            f"{manifest.parent.name}: {ours:.0f} images a second, the peer {peer:.0f}: {ours / peer:.2f} times"
-        )
+        print(f"{manifest.parent.name}: {ours:.0f} images a second, peer {peer:.0f}, ratio {ours / peer:.2f}")
 
 
 if __name__ == "__main__":

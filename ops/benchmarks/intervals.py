@@ -15,7 +15,8 @@ def share(flags: Sequence[bool]) -> str:
     hits, count = sum(flags), len(flags)
     middle = (hits + Z**2 / 2) / (count + Z**2)
     half = Z * math.sqrt(hits * (count - hits) / count + Z**2 / 4) / (count + Z**2)
-    return f"{100 * hits / count:.1f} ({hits}/{count}, {100 * abs(middle - half):.1f}-{100 * (middle + half):.1f})"
+    low, high = 100 * abs(middle - half), 100 * (middle + half)
+    return f"{100 * hits / count:.1f} ({hits}/{count}, {low:.1f}-{high:.1f})"
 
 
 def resampled(rows: NDArray[np.float64], figure: Callable[[NDArray[np.float64]], float]) -> str:

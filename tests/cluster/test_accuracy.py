@@ -1,4 +1,4 @@
-"""Floors on a quick sample of the real evaluation sets, without a model and with a tenth of the distractors."""
+"""Floors on a quick sample of the real sets, without a model and with a tenth of the distractors."""
 
 import pytest
 

@@ -73,12 +73,13 @@ def test_jpeg_comes_at_the_cheapest_sufficient_size(asked, longest):
     assert difference(pixels, pack.reduce(1000 // longest)) < 14
 
 
-def test_a_decode_is_reused_until_a_larger_one_is_needed():
+def test_a_decode_is_reused_and_does_not_depend_on_earlier_ones():
     photo = Photo(encode(packshot(3, 1000)))
     half = photo.pixels(320)
-    assert photo.pixels(100) is half
     whole = photo.pixels(5000)
     assert len(whole) == 1000 and photo.pixels(9000) is whole
+    assert len(half) == 500 and photo.pixels(400) is half
+    assert len(photo.pixels(100)) == 125
 
 
 def test_a_thin_jpeg_keeps_its_only_column():
