@@ -1,36 +1,27 @@
 """What a search costs through a local cluster, beside the same search embedded, in one run.
 
-    python ops/benchmarks/cluster_latency.py ../shared/data/covers [--model none] [--replicas 2]
+    python ops/benchmarks/cluster_latency.py [--set covers] [--model none] [--distractors] [--replicas 2]
 
 The two take turns, so that a busy moment of the machine falls on both, and must give the same answers.
 With replicas, it then freezes and kills one while searches go on, and reports the slowest.
 """
 
-import json
 import os
 import signal
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import click
+from cluster_running import local_cluster
+from sets import manifests, queries
 
 from packshot.client import Candidate, Client
-from packshot.client.manifest import read_manifest
 
 TURN = 22  # photos in a row for one of the two
 FAILURE_SECONDS = 8
-
-
-def cluster(command: str, folder: Path, *options: object) -> Any:
-    arguments = [Path(sys.executable).with_name("packshot"), "cluster", command, "--data", folder, *options]
-    output = subprocess.run(list(map(str, arguments)), check=True, stdout=subprocess.PIPE).stdout
-    return json.loads(output) if "--json" in options else None
 
 
 def timed(shop: Client, photo: bytes) -> tuple[float, list[Candidate]]:
@@ -63,31 +54,28 @@ def disturb(name: str, remote: Client, photo: bytes, pid: int, number: int) -> N
 
 
 @click.command()
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--set", "name", default="covers")
+@click.option("--distractors", is_flag=True, help="Add them to the set's catalog.")
 @click.option("--shards", default=2)
 @click.option("--replicas", default=1)
 @click.option("--model", help="The default is that of a new catalog.")
-def main(data: Path, shards: int, replicas: int, model: str | None) -> None:
-    rows = read_manifest(data / "queries.csv", allow_empty_id=True)
-    photos = [Path(image).read_bytes() for image in dict.fromkeys(row.image for row in rows)]
-    with tempfile.TemporaryDirectory() as name, Client.open(Path(name, "embedded"), model=model) as embedded:
-        backup, folder = Path(name, "backup"), Path(name, "cluster")
-        embedded.ingest(data / "catalog.csv")
-        embedded.backup(backup)
-        try:
-            layout = ["--shards", shards, "--replicas", replicas]
-            status = cluster("up", folder, *layout, "--restore", backup, "--port", 0, "--json")
-            with Client.connect(status["coordinators"][0]["address"]) as remote:
-                for shop in (embedded, remote):
-                    shop.search(photos[0])
-                compare("first pass", embedded, remote, photos)
-                compare("second pass, with the catalog's images cached", embedded, remote, photos)
-                if replicas > 1:
-                    pid = status["replicas"][0]["pid"]
-                    disturb("a replica frozen", remote, photos[0], pid, signal.SIGSTOP)
-                    disturb("then killed and restarted", remote, photos[0], pid, signal.SIGKILL)
-        finally:
-            cluster("down", folder)
+def main(name: str, distractors: bool, shards: int, replicas: int, model: str | None) -> None:
+    photos = [query.path.read_bytes() for query in queries(name)]
+    with tempfile.TemporaryDirectory() as scratch, Client.open(Path(scratch, "one"), model=model) as embedded:
+        for manifest in manifests(name)[: 2 if distractors else 1]:
+            embedded.ingest(manifest)
+        embedded.backup(backup := Path(scratch, "backup"))
+        options = "--shards", shards, "--replicas", replicas, "--restore", backup
+        with local_cluster(Path(scratch, "cluster"), *options) as (remote, status):
+            print(f"{remote.stats().images} images, {shards} shards, {replicas} replica(s) of each")
+            for shop in (embedded, remote):
+                shop.search(photos[0])
+            compare("first pass", embedded, remote, photos)
+            compare("second pass, with the catalog's images cached", embedded, remote, photos)
+            if replicas > 1:
+                pid = status["replicas"][0]["pid"]
+                disturb("a replica frozen", remote, photos[0], pid, signal.SIGSTOP)
+                disturb("then killed and restarted", remote, photos[0], pid, signal.SIGKILL)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,19 @@
 #!/bin/sh
-# host.sh FOLDER NAME: the first process of a test host, in new namespaces. Its disk is FOLDER.
+# host.sh FOLDER NAME SHARED...: the first process of a test host, in new namespaces. Its /home and /tmp are
+# those in FOLDER. The SHARED folders stay where they are, even if that is in one of the two.
 set -eu
+disk=$1
 hostname "$2"
-mount --bind "$1/home" /home  # and not over /root, where Python may be
+shift 2
+for shared in "$@"; do
+    mkdir -p "$disk$shared"
+    mount --bind "$shared" "$disk$shared"
+done
+mount --rbind "$disk/home" /home
 echo 'root:x:0:0::/home:/bin/bash' | cat - /etc/passwd > /home/passwd
 mount --bind /home/passwd /etc/passwd
 mount -t tmpfs tmpfs /run
-mount --bind "$1/tmp" /tmp
+mount --rbind "$disk/tmp" /tmp
 mkdir /run/sshd
 ip link set lo up
 echo ready

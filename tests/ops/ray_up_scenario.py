@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import shlex
 import shutil
 import signal
 import subprocess
@@ -20,6 +21,8 @@ from packshot.client.synthetic import encode, packshot, photo_of
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(sys.executable).parent
+IMPORT_PATH = os.environ.get("PYTHONPATH", "")
+SHARED = sorted({str(ROOT), sys.prefix, sys.base_prefix, *filter(os.path.isdir, IMPORT_PATH.split(":"))})
 HOSTS = {"head": "10.77.0.10", "worker1": "10.77.0.11", "worker2": "10.77.0.12"}
 PRODUCTS = 48  # enough for a Ray Data job
 DATA = "--data ~/packshot/catalog"
@@ -54,11 +57,11 @@ def start_host(name):
     shutil.copy("key", home / ".ssh")
     shutil.copy("key.pub", home / ".ssh" / "authorized_keys")
     (home / "sshd_config").write_text(SSHD)
-    (home / ".bashrc").touch()
+    (home / ".bashrc").write_text(f"export PYTHONPATH={shlex.quote(IMPORT_PATH)}\n")
     (home / "packshot" / "venv").symlink_to(BIN.parent)  # in place of pip, which could reach nothing
     namespaces = ["--net", "--pid", "--mount", "--uts", "--fork", "--mount-proc", "--kill-child"]
     process = subprocess.Popen(
-        ["unshare", *namespaces, "sh", Path(__file__).with_name("host.sh"), home.parent, name],
+        ["unshare", *namespaces, "sh", Path(__file__).with_name("host.sh"), home.parent, name, *SHARED],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=Path(name, "sshd.log").open("w"),  # noqa: SIM115
@@ -168,7 +171,8 @@ def main():
     photos = [photo_of(packshot(seed), seed).jpeg() for seed in range(6)]
     ray("up", "-y", "--disable-usage-stats", "--no-config-cache", "cluster.yaml")
     assert len({each["machine"] for each in wait_until_level()["replicas"]}) == 3
-    note("ray up: three machines serve")
+    assert str(ROOT) in on_head("realpath $(python -c 'import packshot.cluster as it; print(it.__file__)')")
+    note(f"ray up: three machines serve, with the code in {ROOT}")
 
     with connect() as shop:
         assert shop.ingest("products").images == PRODUCTS  # files that no host has
