@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING, Self
 
 from packshot.client.images import ImageLike, PathLike, check_image_file, full_path, naming, read_image
 from packshot.client.local import LocalService
+from packshot.client.paging import each_product
 from packshot.client.progress import Progress, advancing
 from packshot.client.sources import read_source
 from packshot.proto.errors import InvalidArgumentError
+from packshot.proto.filters import Filter
 from packshot.proto.requests import CatalogOptions, Kernel, Method, NewImage, Row, SearchOptions
 from packshot.proto.results import (
     Box,
@@ -83,6 +85,7 @@ class Client:
         image: ImageLike,
         top: int = SearchOptions.top,
         *,
+        filter: Filter | None = None,
         method: Method = SearchOptions.method,
         all_objects: bool = False,
         region: Box | None = None,
@@ -94,12 +97,14 @@ class Client:
     ) -> SearchResult:
         """Find the product in a photo. The result has at most `top` candidates.
 
+        `filter`, such as {"brand": "Arla"}, searches only the products whose metadata pass it.
         `all_objects` also finds every recognised instance, and `region` searches only that box.
         `partial` accepts an answer without the shards that are down, which `missing_shards` then lists.
         The last four are the settings of method="regional".
         """
         options = SearchOptions(
             top=top,
+            filter=filter,
             method=method,
             all_objects=all_objects,
             region=None if region is None else _four_numbers(region),
@@ -171,6 +176,19 @@ class Client:
     def picture(self, product_id: str, image_id: str) -> bytes | None:
         """The catalog's copy of one image as a JPEG, or None if there is no such image."""
         return self._service.picture(product_id, image_id)
+
+    def list(
+        self, filter: Filter | None = None, *, after: str | None = None, limit: int | None = None
+    ) -> list[Product]:
+        """The products in the order of their ids: all, or the first `limit` whose ids come `after` one."""
+        return list(each_product(self._service, filter, after, limit))
+
+    def update(self, product_id: str, metadata: Metadata, replace: bool = False) -> Product | None:
+        """Set metadata fields, and drop those set to None. `replace` drops all the others too.
+
+        Returns the product, or None if it is not in the catalog.
+        """
+        return self._service.update(product_id, metadata, replace)
 
     def delete(self, product_id: str) -> bool:
         """Remove a product with its images. False if there was none."""

@@ -10,7 +10,8 @@ from typing import Any
 
 from packshot.cluster.layout import check_embedded_use
 from packshot.proto.errors import CatalogError, CatalogNotFoundError
-from packshot.proto.requests import CatalogOptions, ImageData, NewImage, Row, SearchOptions, Service
+from packshot.proto.filters import Filter
+from packshot.proto.requests import CatalogOptions, ImageData, NewImage, Removal, Row, SearchOptions, Service
 from packshot.proto.results import CatalogStats, IngestReport, Metadata, Product, SearchResult
 
 
@@ -47,9 +48,17 @@ class LocalService:
     def picture(self, product_id: str, image_id: str) -> bytes | None:
         return self._catalog().picture(product_id, image_id)
 
+    def list(self, after: str | None, limit: int, filter: Filter | None) -> list[Product]:
+        return self._catalog().list(after, limit, filter)
+
+    def update(self, product_id: str, metadata: Metadata, replace: bool) -> Product | None:
+        return self._writable().update(product_id, metadata, replace)
+
+    def prune(self, removals: Sequence[Removal]) -> None:
+        self._writable().prune(removals)
+
     def delete(self, product_id: str) -> bool:
-        check_embedded_use(self._path, writing=True)
-        return self._catalog().delete(product_id)
+        return self._writable().delete(product_id)
 
     def stats(self) -> CatalogStats:
         return self._catalog().stats()
@@ -70,6 +79,10 @@ class LocalService:
             coordinator, self._coordinator = self._coordinator, None
         if coordinator is not None:
             coordinator.close()
+
+    def _writable(self) -> Service:
+        check_embedded_use(self._path, writing=True)
+        return self._catalog()
 
     def _catalog(self, create: bool = False) -> Service:
         with self._lock:

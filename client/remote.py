@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import grpc
 
 from packshot.client.images import PathLike, read_image
-from packshot.cluster.checks import check_metadata, check_options, check_product_id
+from packshot.cluster.checks import check_metadata, check_options, check_page, check_product_id
 from packshot.proto import public
 from packshot.proto.backup_file import count_products, read_parts, write_backup
 from packshot.proto.errors import (
@@ -25,7 +25,8 @@ from packshot.proto.errors import (
     ShardUnavailableError,
     UnavailableError,
 )
-from packshot.proto.requests import ImageData, NewImage, Row, SearchOptions
+from packshot.proto.filters import Filter
+from packshot.proto.requests import ImageData, NewImage, Removal, Row, SearchOptions
 from packshot.proto.results import CatalogStats, IngestReport, Metadata, Product, RowFailure, SearchResult
 from packshot.proto.rpc import MAX_PUBLIC_MESSAGE, Trust, error_of, key_header, open_channel
 
@@ -86,6 +87,19 @@ class RemoteService:
         check_product_id(product_id)
         picture: bytes | None = self._call("picture", product_id, image_id)
         return picture
+
+    def list(self, after: str | None, limit: int, filter: Filter | None) -> list[Product]:
+        check_page(after, limit, filter)
+        return list(self._call("list", after, limit, filter))
+
+    def update(self, product_id: str, metadata: Metadata, replace: bool) -> Product | None:
+        check_product_id(product_id)
+        check_metadata(metadata)
+        product: Product | None = self._call("update", product_id, metadata, replace)
+        return product
+
+    def prune(self, removals: Sequence[Removal]) -> None:
+        self._call("prune", removals)
 
     def delete(self, product_id: str) -> bool:
         check_product_id(product_id)

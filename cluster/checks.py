@@ -7,7 +7,8 @@ from numbers import Real
 from typing import get_args
 
 from packshot.proto.errors import InvalidArgumentError
-from packshot.proto.requests import CatalogOptions, Kernel, Method, SearchOptions
+from packshot.proto.filters import Filter, parse_filter
+from packshot.proto.requests import MAX_PAGE, CatalogOptions, Kernel, Method, SearchOptions
 from packshot.proto.results import Metadata
 
 MAX_ID_BYTES = 256
@@ -42,7 +43,18 @@ def check_metadata(metadata: Metadata) -> None:
         raise InvalidArgumentError("metadata must hold JSON values only: text keys, and lists for tuples")
 
 
+def check_page(after: str | None, limit: int, filter: Filter | None) -> None:
+    if after is not None:
+        check_product_id(after)
+    if not (isinstance(limit, int) and 1 <= limit <= MAX_PAGE):
+        raise InvalidArgumentError(f"limit must be a whole number from 1 to {MAX_PAGE}, not {limit!r}")
+    if filter is not None:
+        parse_filter(filter)
+
+
 def check_options(options: SearchOptions) -> None:
+    if options.filter is not None:
+        parse_filter(options.filter)
     if not (isinstance(options.top, int) and 1 <= options.top <= MAX_TOP):
         raise InvalidArgumentError(f"top must be a whole number from 1 to {MAX_TOP}, not {options.top!r}")
     for name, choices in (("method", get_args(Method)), ("kernel", get_args(Kernel))):

@@ -1,20 +1,23 @@
 """The coordinator: a whole catalog as one service, over shards that may be anywhere."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from packshot.cluster import cascade, ingestion
 from packshot.cluster.catalog import open_shards, read_values
-from packshot.cluster.checks import check_metadata, check_options, check_product_id
+from packshot.cluster.checks import check_metadata, check_options, check_page, check_product_id
+from packshot.cluster.filtering import check_fields, narrowed
 from packshot.cluster.inquiry import Index
 from packshot.cluster.paper_search import search_by_paper
 from packshot.cluster.records import Recorder
 from packshot.cluster.shard_set import ShardSet
 from packshot.cluster.weights import WordWeights
 from packshot.proto.errors import InvalidArgumentError
-from packshot.proto.requests import CatalogOptions, ImageData, NewImage, Row, SearchOptions
+from packshot.proto.filters import Filter
+from packshot.proto.requests import CatalogOptions, ImageData, NewImage, Removal, Row, SearchOptions
 from packshot.proto.results import CatalogStats, IngestReport, Metadata, Product, ProductImage, SearchResult
-from packshot.shards.interface import Delete, Put, Shard
+from packshot.shards.interface import Amend, Delete, Put, Shard
 from packshot.vision.decode import Photo
 
 
@@ -43,9 +46,12 @@ class Coordinator:
 
     def search(self, image: ImageData, options: SearchOptions) -> SearchResult:
         check_options(options)
+        index = self.index
+        if options.filter:
+            index = dataclasses.replace(index, shards=narrowed(self._set, options.filter))
         if options.method != "auto":
-            return search_by_paper(self.index, self.recorder, Photo(image), options)
-        return cascade.search(self.index, Photo(image), options)
+            return search_by_paper(index, self.recorder, Photo(image), options)
+        return cascade.search(index, Photo(image), options)
 
     def add(self, product_id: str, images: Sequence[NewImage], metadata: Metadata, replace: bool) -> Product:
         check_product_id(product_id)
@@ -73,6 +79,22 @@ class Coordinator:
         [stored] = self._set.owner(product_id).fetch([(product_id, image_id)])
         return stored.record.picture if stored else None
 
+    def update(self, product_id: str, metadata: Metadata, replace: bool) -> Product | None:
+        check_product_id(product_id)
+        check_metadata(metadata)
+        kept = {name: value for name, value in metadata.items() if value is not None}
+        [existed] = self._set.write([Amend(product_id, kept, replace, sorted(metadata.keys() - kept.keys()))])
+        return self.get(product_id) if existed else None
+
+    def prune(self, removals: Sequence[Removal]) -> None:
+        writes: list[Amend | Delete] = []
+        for each in removals:
+            check_product_id(each.product_id)
+            amend = Amend(each.product_id, {}, drop_fields=each.fields, drop_images=each.images)
+            writes.append(Delete(each.product_id) if each.whole else amend)
+        self._set.write(writes)
+        self._weights.refresh_if_stale(0)
+
     def delete(self, product_id: str) -> bool:
         check_product_id(product_id)
         [existed] = self._set.write([Delete(product_id)])
@@ -95,3 +117,10 @@ class Coordinator:
 
     def close(self) -> None:
         self._set.close()
+
+    def list(self, after: str | None, limit: int, filter: Filter | None) -> list[Product]:
+        check_page(after, limit, filter)
+        if filter:
+            check_fields(self._set, filter)
+        pages = self._set.ask_all(lambda shard: shard.page(after or "", limit, filter))
+        return sorted((each for page in pages for each in page), key=lambda each: each.product_id)[:limit]

@@ -1,7 +1,7 @@
 """The coordinator's part of a filter: whether the catalog can answer it, and shards that apply it."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from packshot.cluster.shard_set import ShardSet
 from packshot.proto.calls import current_call
@@ -18,6 +18,12 @@ from packshot.shards.interface import (
     ScanResult,
     Shard,
 )
+
+
+def narrowed(shards: ShardSet, filter: Filter) -> ShardSet:
+    """The same shards, which now apply the filter before they cut any shortlist."""
+    check_fields(shards, filter)
+    return shards.through(lambda shard: cast(Shard, _FilteredShard(shard, filter)))
 
 
 def check_fields(shards: ShardSet, filter: Filter) -> None:
@@ -38,7 +44,7 @@ def _check(test: Test, surveys: tuple[FieldSurvey, ...]) -> None:
         product_id, text = min(ambiguous)
         raise InvalidArgumentError(
             f"cannot compare {test.field!r} with a number: the comma in {text!r}, of the product "
-            f"{product_id!r}, may mark decimals or thousands. Write it with a decimal point, or without a mark"
+            f"{product_id!r}, may mark decimals or thousands. Write it with a decimal point or no mark"
         )
     if current_call().missing:  # the shards that are down may have the field
         return
@@ -47,10 +53,10 @@ def _check(test: Test, surveys: tuple[FieldSurvey, ...]) -> None:
         hint = f"; did you mean {similar[0]!r}?" if similar else ""
         raise InvalidArgumentError(f"the filter names the field {test.field!r}, which no product has{hint}")
     if isinstance(test, Range) and not any(each.numeric for each in surveys):
-        raise InvalidArgumentError(f"the filter has a range on {test.field!r}, but no product has a number there")
+        raise InvalidArgumentError(f"the filter has a range on {test.field!r}, where no product has a number")
 
 
-class FilteredShard:
+class _FilteredShard:
     """A `Shard` that searches only the products that pass."""
 
     def __init__(self, shard: Shard, filter: Filter) -> None:

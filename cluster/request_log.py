@@ -53,7 +53,12 @@ def recording(entry: Entry, metrics: Metrics) -> Iterator[None]:
         metrics.requests.labels(entry.protocol, entry.operation, code).inc()
         metrics.request_seconds.labels(entry.protocol, entry.operation).observe(seconds)
         if code != "OK" or entry.operation not in _PROBES:
-            fields = {"request_id": entry.request_id, "protocol": entry.protocol, "operation": entry.operation, "code": code}
+            fields = {
+                "request_id": entry.request_id,
+                "protocol": entry.protocol,
+                "operation": entry.operation,
+                "code": code,
+            }
             call_log.info(
                 "request", extra={"fields": fields | {"ms": round(1000 * seconds, 1)} | entry.notes}
             )

@@ -1,5 +1,6 @@
 """Several shards as one: routing by product, fan-out, and the merge of their answers."""
 
+import copy
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -10,7 +11,18 @@ from typing import TypeVar
 
 from packshot.proto.calls import current_call
 from packshot.proto.errors import ShardUnavailableError
-from packshot.shards.interface import Delete, Hit, Put, ScanQuery, SetValue, Shard, StoredImage, top_products
+from packshot.proto.results import Product
+from packshot.shards.interface import (
+    Amend,
+    Delete,
+    Hit,
+    Put,
+    ScanQuery,
+    SetValue,
+    Shard,
+    StoredImage,
+    top_products,
+)
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -23,6 +35,12 @@ class ShardSet:
 
     def owner(self, product_id: str) -> Shard:
         return self.shards[self._place(product_id)]
+
+    def through(self, wrap: Callable[[Shard], Shard]) -> "ShardSet":
+        """A view for one call, on the same threads. It is not closed."""
+        view = copy.copy(self)
+        view.shards = [wrap(shard) for shard in self.shards]
+        return view
 
     def ask_all(self, question: Callable[[Shard], Answer]) -> list[Answer]:
         """A call that allows partial results gets no answer from a missing shard."""
@@ -41,7 +59,12 @@ class ShardSet:
         found = self._scatter(hits, [hit.product_id for hit in hits], ask)
         return [found.get(position) for position in range(len(hits))]
 
-    def write(self, writes: Sequence[Put | Delete]) -> list[bool]:
+    def get_many(self, product_ids: Sequence[str]) -> dict[str, Product]:
+        """Those that exist."""
+        found = self._scatter(product_ids, product_ids, lambda shard, own: shard.get_many(own))
+        return {product.product_id: product for product in found.values() if product}
+
+    def write(self, writes: Sequence[Put | Amend | Delete]) -> list[bool]:
         """Each shard applies its share as one transaction."""
         found = self._scatter(writes, [w.product_id for w in writes], lambda shard, own: shard.write(own))
         return [found[position] for position in range(len(writes))]

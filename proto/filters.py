@@ -66,7 +66,9 @@ def parse_filter(written: object) -> Condition:
     condition = _condition(written, MAX_DEPTH)
     tests = list(tests_in(condition))
     if len(tests) > MAX_CONDITIONS:
-        raise InvalidArgumentError(f"a filter has at most {MAX_CONDITIONS} conditions; 'in' takes a long list")
+        raise InvalidArgumentError(
+            f"a filter has at most {MAX_CONDITIONS} conditions; 'in' takes a long list"
+        )
     if len({test.field for test in tests}) > MAX_FIELDS:
         raise InvalidArgumentError(f"a filter names at most {MAX_FIELDS} fields")
     if len(json.dumps(written)) > MAX_BYTES:

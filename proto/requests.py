@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias
 
+from packshot.proto.filters import Filter
 from packshot.proto.results import Box, CatalogStats, IngestReport, Metadata, Product, SearchResult
 
 if TYPE_CHECKING:
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 ImageData: TypeAlias = "bytes | NDArray[np.uint8]"
 Method = Literal["auto", "regional", "sparcl"]
 Kernel = Literal["hamming", "bow"]
+
+MAX_PAGE = 1000  # products in one call of `list`
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class SearchOptions:
     kernel: Kernel = "hamming"
     regions: int = 30
     theta: float = 40.0
+    filter: Filter | None = None  # search only the products whose metadata pass
 
 
 @dataclass(frozen=True)
@@ -62,14 +66,22 @@ class Row:
     relative_box: bool = False  # the box is in fractions of the image's width and height
 
 
+@dataclass(frozen=True)
+class Removal:
+    """What a product has that its export no longer has."""
+
+    product_id: str
+    whole: bool = False  # the product itself; otherwise only these:
+    images: Sequence[str] = ()  # by image id
+    fields: Sequence[str] = ()
+
+
 class Service(Protocol):
     """A whole catalog. It validates its arguments, and is safe across threads."""
 
     def search(self, image: ImageData, options: SearchOptions) -> SearchResult: ...
 
-    def add(
-        self, product_id: str, images: Sequence[NewImage], metadata: Metadata, replace: bool
-    ) -> Product:
+    def add(self, product_id: str, images: Sequence[NewImage], metadata: Metadata, replace: bool) -> Product:
         """Add images and metadata to a product, new or not. `replace` first drops what it had."""
 
     def ingest(self, rows: Sequence[Row], advance: Callable[[int], None]) -> IngestReport:
@@ -80,9 +92,18 @@ class Service(Protocol):
     def picture(self, product_id: str, image_id: str) -> bytes | None:
         """The stored picture of one image, as a JPEG."""
 
+    def update(self, product_id: str, metadata: Metadata, replace: bool) -> Product | None:
+        """Set fields, and drop those set to None; `replace` drops all others. None if there is no product."""
+
+    def prune(self, removals: Sequence[Removal]) -> None:
+        """Many removals, in one transaction on each shard."""
+
     def delete(self, product_id: str) -> bool:
         """Remove a product with its images. False if there was none."""
 
     def stats(self) -> CatalogStats: ...
 
     def close(self) -> None: ...
+
+    def list(self, after: str | None, limit: int, filter: Filter | None) -> list[Product]:
+        """One page, in the order of the ids."""

@@ -80,7 +80,11 @@ class Server:
         ]
         self._pool = pool or ThreadPoolExecutor(THREADS, "packshot-rpc")
         self._server = grpc.server(
-            self._pool, [_Router(handlers, guard)], interceptors, options, maximum_concurrent_rpcs=MAX_CALLS
+            self._pool,
+            [_Router(handlers, guard)],
+            [*interceptors],
+            options,
+            maximum_concurrent_rpcs=MAX_CALLS,
         )
         self._services = sorted({path.split("/")[1] for path in handlers})
         self._health = health.HealthServicer()

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from packshot.shards import keys
-from packshot.shards.environment import Transaction
+from packshot.shards.environment import entries
 from packshot.shards.interface import Delete, Put, SetValue
 from packshot.shards.local import LocalShard
 from packshot.shards.records import read_product
@@ -46,7 +46,7 @@ class LocalContents:
 
     def value_digests(self) -> list[Digest]:
         with self._store.environment.read() as transaction:
-            return [Digest(name, _digest(value)) for name, value in _entries(transaction, keys.value(""))]
+            return [Digest(name, _digest(value)) for name, value in entries(transaction, keys.value(""))]
 
     def values(self, names: Sequence[str]) -> dict[str, bytes]:
         return {name: value for name in names if (value := self._shard.value(name)) is not None}
@@ -54,7 +54,7 @@ class LocalContents:
     def product_digests(self, after: str) -> list[Digest]:
         """An image's id is a hash of its content, so the ids stand for the records."""
         with self._store.environment.read() as transaction:
-            names = [name for name, _ in islice(_entries(transaction, keys.product(""), after), PAGE)]
+            names = [name for name, _ in islice(entries(transaction, keys.product(""), after), PAGE)]
             products = [(name, read_product(transaction, name)) for name in names]
         return [
             Digest(name, _digest(json.dumps([product.metadata, product.sources]).encode()))
@@ -115,15 +115,6 @@ def differing_values(source: Contents, own: Contents) -> list[SetValue]:
     known = set(own.value_digests())
     values = source.values([each.name for each in source.value_digests() if each not in known])
     return [SetValue(name, value) for name, value in values.items()]
-
-
-def _entries(transaction: Transaction, prefix: bytes, after: str = "") -> Iterator[tuple[str, memoryview]]:
-    cursor = transaction.cursor()
-    if cursor.set_range(prefix + after.encode() + b"\0"):
-        for key, value in cursor:
-            if key[: len(prefix)] != prefix:
-                break
-            yield bytes(key[len(prefix) :]).decode(), value
 
 
 def _digest(content: bytes | memoryview) -> bytes:

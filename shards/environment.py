@@ -35,6 +35,16 @@ def require(transaction: Transaction, key: bytes, what: str) -> memoryview:
     return found
 
 
+def entries(transaction: Transaction, prefix: bytes, after: str = "") -> Iterator[tuple[str, memoryview]]:
+    """The values whose keys are this prefix and a name, in the order of the names."""
+    cursor = transaction.cursor()
+    if cursor.set_range(prefix + after.encode() + b"\0"):
+        for key, value in cursor:
+            if key[: len(prefix)] != prefix:
+                break
+            yield bytes(key[len(prefix) :]).decode(), value
+
+
 def used_bytes(transaction: Transaction) -> int:
     """The file without its free pages, which later writes will fill."""
     pages = transaction.stat()

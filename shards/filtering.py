@@ -9,6 +9,7 @@ import json
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -48,12 +49,19 @@ class Filtering:
             with self._snapshots.read() as snapshot:
                 yield snapshot
             return
-        with self.passing(filter) as (snapshot, passes):
+        with self._passing(filter) as (snapshot, passes):
             narrowed = (_narrowed(live, passes) for live in snapshot.segments)
             yield Snapshot(snapshot.transaction, [live for live in narrowed if live.info.live])
 
+    def page(self, after: str, limit: int, filter: Filter | None) -> list[tuple[str, ProductRecord]]:
+        if not filter:
+            with self._snapshots.environment.read() as transaction:
+                return list(islice(each_product(transaction, after), limit))
+        with self._passing(filter) as (snapshot, passes):
+            return list(islice(each_product(snapshot.transaction, after, passes), limit))
+
     @contextmanager
-    def passing(self, filter: Filter) -> Iterator[tuple[Snapshot, NDArray[np.bool_]]]:
+    def _passing(self, filter: Filter) -> Iterator[tuple[Snapshot, NDArray[np.bool_]]]:
         """The whole snapshot, and by product number whether it passes."""
         with ExitStack() as stack:
             with self._lock:
@@ -111,7 +119,9 @@ class Filtering:
         _trim(self._columns, KEPT_COLUMNS)
         return {field: self._columns.get(field, _EMPTY) for field in wanted}
 
-    def _read(self, products: Iterable[tuple[str, ProductRecord]], fields: Iterable[str]) -> dict[str, Column]:
+    def _read(
+        self, products: Iterable[tuple[str, ProductRecord]], fields: Iterable[str]
+    ) -> dict[str, Column]:
         values: dict[str, list[tuple[int, Any]]] = {field: [] for field in fields}
         for product_id, product in products:
             own = product.metadata | {filters.ID_FIELD: product_id}
@@ -138,7 +148,8 @@ def _passes(condition: Condition, columns: dict[str, Column], size: int) -> NDAr
             passes[columns[field].holders] = True
         case OneOf(field, values):
             column = columns[field]
-            passes[column.key_holders[np.isin(column.keys, np.fromiter(map(key_of, values), np.int64))]] = True
+            wanted = np.fromiter(map(key_of, values), np.int64)
+            passes[column.key_holders[np.isin(column.keys, wanted)]] = True
         case Range(field, bounds):
             column = columns[field]
             within = np.all([_COMPARE[name](column.numbers, bound) for name, bound in bounds.items()], axis=0)

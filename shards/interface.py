@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from packshot.proto.filters import Filter
 from packshot.proto.requests import Kernel
 from packshot.proto.results import Metadata, Product
 from packshot.vision.coded import CodedFeatures
@@ -47,6 +48,17 @@ class Delete:
 
 
 @dataclass(frozen=True)
+class Amend:
+    """Change a product that exists, without new images. It does nothing to one that does not."""
+
+    product_id: str
+    metadata: Metadata  # merged key by key
+    replace_metadata: bool = False  # first drop all fields
+    drop_fields: Sequence[str] = ()
+    drop_images: Sequence[str] = ()  # by image id
+
+
+@dataclass(frozen=True)
 class SetValue:
     """Store a catalog-wide value, such as the vocabulary or the word weights."""
 
@@ -54,7 +66,7 @@ class SetValue:
     value: bytes
 
 
-Write = Put | Delete | SetValue
+Write = Put | Delete | SetValue | Amend
 
 
 @dataclass(frozen=True)
@@ -64,6 +76,7 @@ class ScanQuery:
     products: int  # how many products to return
     images_per_product: int  # at most this many of each product's best images
     max_distance: int = 22  # Hamming distance, inclusive
+    filter: Filter | None = None  # only these products are searched, here and in the queries below
 
 
 @dataclass(frozen=True)
@@ -100,6 +113,7 @@ class RegionalQuery:
     theta: float
     products: int
     images_per_product: int
+    filter: Filter | None = None
 
 
 @dataclass(frozen=True)
@@ -108,6 +122,7 @@ class ColourQuery:
     products: int
     images_per_product: int
     cascaded: bool = True  # False ignores the colours: a plain bag of words
+    filter: Filter | None = None
 
 
 @dataclass(frozen=True)
@@ -122,6 +137,7 @@ class NearestQuery:
     embeddings: NDArray[np.float32]  # (rows, d), of any length
     signatures: NDArray[np.uint64]  # (rows, 2)
     shortlist: int  # images for each row
+    filter: Filter | None = None
 
 
 @dataclass(frozen=True)
@@ -138,6 +154,17 @@ class Neighbours:
 class StoredImage:
     record: ImageRecord
     metadata: Metadata  # the product's
+
+
+@dataclass(frozen=True)
+class FieldSurvey:
+    """What a shard's products hold in one metadata field."""
+
+    field: str
+    present: bool
+    numeric: bool  # some value counts as a number
+    similar: list[str]  # if it is not present: fields with nearly that name
+    ambiguous: dict[str, str]  # by product id: an example of a text that may be either of two numbers
 
 
 @dataclass(frozen=True)
@@ -166,6 +193,13 @@ class Shard(Protocol):
         """Look up (product id, image id) pairs. None stands for one that has gone since the scan."""
 
     def get(self, product_id: str) -> Product | None: ...
+
+    def get_many(self, product_ids: Sequence[str]) -> list[Product | None]: ...
+
+    def page(self, after: str, limit: int, filter: Filter | None) -> list[Product]:
+        """The first products whose ids come after this one."""
+
+    def survey(self, fields: Sequence[str]) -> list[FieldSurvey]: ...
 
     def value(self, name: str) -> bytes | None: ...
 

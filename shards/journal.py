@@ -8,7 +8,7 @@ from typing import Any
 
 from packshot.proto.calls import current_call
 from packshot.proto.packing import pack, unpack
-from packshot.shards.interface import Put, SetValue, Shard, Write
+from packshot.shards.interface import Amend, Put, SetValue, Shard, Write
 
 PREFIX = "journal/"  # of the values that belong to one shard's history rather than to the catalog
 POSITION = PREFIX + "position"
@@ -70,7 +70,7 @@ class Journal:
                 found.append(self._shard.value(write.name) is not None)
             else:
                 found.append(there.get(write.product_id, self._shard.get(write.product_id) is not None))
-                there[write.product_id] = isinstance(write, Put)
+                there[write.product_id] = found[-1] if isinstance(write, Amend) else isinstance(write, Put)
         return found
 
 

@@ -5,6 +5,7 @@ import struct
 FORMAT = b"F"  # the format version and the vocabulary size
 MANIFEST = b"M"  # the list of segments, and the counters
 SEGMENTS = b"S"
+REVISION = b"R"  # how many writes have touched a product
 
 
 def value(name: str) -> bytes:
@@ -18,6 +19,10 @@ def product(product_id: str) -> bytes:
 
 def product_id(product_number: int) -> bytes:
     return struct.pack(">cQ", b"N", product_number)
+
+
+def changes(slot: int) -> bytes:
+    return struct.pack(">cI", b"C", slot)
 
 
 def features(product_number: int, image_number: int) -> bytes:

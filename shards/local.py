@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from packshot.proto.errors import CatalogError, InvalidArgumentError
+from packshot.proto.filters import Filter
 from packshot.proto.results import Product, ProductImage
 from packshot.shards import keys
 from packshot.shards.environment import used_bytes
 from packshot.shards.interface import (
     ColourQuery,
+    FieldSurvey,
     NearestQuery,
     Neighbours,
     RegionalQuery,
@@ -27,7 +29,7 @@ from packshot.shards.interface import (
 )
 from packshot.shards.merge_policy import plan_merge
 from packshot.shards.nearest import find_nearest
-from packshot.shards.records import read_image, read_product
+from packshot.shards.records import ProductRecord, read_image, read_product
 from packshot.shards.regional import scan_regions
 from packshot.shards.scan import Scanner
 from packshot.shards.snapshot import Manifest, Snapshot
@@ -66,19 +68,19 @@ class LocalShard:
         return found
 
     def scan(self, query: ScanQuery) -> ScanResult:
-        with self._store.snapshots.read() as snapshot:
+        with self._store.filtering.read(query.filter) as snapshot:
             return self._scanner.scan(snapshot, query)
 
     def scan_regions(self, query: RegionalQuery) -> Retrieval:
-        with self._store.snapshots.read() as snapshot:
+        with self._store.filtering.read(query.filter) as snapshot:
             return scan_regions(snapshot, query, self.words)
 
     def scan_colours(self, query: ColourQuery) -> Retrieval:
-        with self._store.snapshots.read() as snapshot:
+        with self._store.filtering.read(query.filter) as snapshot:
             return scan_colours(snapshot, query, self.words)
 
     def nearest(self, query: NearestQuery) -> Neighbours:
-        with self._store.snapshots.read() as snapshot:
+        with self._store.filtering.read(query.filter) as snapshot:
             return find_nearest(snapshot, query)
 
     def fetch(self, images: Sequence[tuple[str, str]]) -> list[StoredImage | None]:
@@ -92,13 +94,18 @@ class LocalShard:
             ]
 
     def get(self, product_id: str) -> Product | None:
+        return self.get_many([product_id])[0]
+
+    def get_many(self, product_ids: Sequence[str]) -> list[Product | None]:
         with self._store.environment.read() as transaction:
-            product = read_product(transaction, product_id)
-        if product is None:
-            return None
-        return Product(
-            product_id, product.metadata, [ProductImage(*pair) for pair in product.sources.items()]
-        )
+            found = [(product_id, read_product(transaction, product_id)) for product_id in product_ids]
+        return [_public(product_id, product) if product else None for product_id, product in found]
+
+    def page(self, after: str, limit: int, filter: Filter | None) -> list[Product]:
+        return [_public(*each) for each in self._store.filtering.page(after, limit, filter)]
+
+    def survey(self, fields: Sequence[str]) -> list[FieldSurvey]:
+        return self._store.filtering.survey(fields)
 
     def value(self, name: str) -> bytes | None:
         with self._store.environment.read() as transaction:
@@ -148,3 +155,7 @@ class LocalShard:
         if store is None:
             raise CatalogError("the catalog is closed")
         return store
+
+
+def _public(product_id: str, product: ProductRecord) -> Product:
+    return Product(product_id, product.metadata, [ProductImage(*pair) for pair in product.sources.items()])

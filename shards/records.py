@@ -4,6 +4,7 @@ import json
 import math
 import re
 import struct
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from packshot.proto.errors import InvalidArgumentError
 from packshot.proto.results import Metadata
 from packshot.shards import keys
-from packshot.shards.environment import Transaction, parsing, require
+from packshot.shards.environment import Transaction, entries, parsing, require
 from packshot.shards.interface import ImageRecord
 from packshot.vision.coded import CodedFeatures
 
@@ -28,6 +29,7 @@ SMALLEST_SIZE = 0.5
 STEPS_PER_TURN = 256
 
 _IMAGE_ID = re.compile("[0-9a-f]{16}")
+_PRODUCT_NUMBER = re.compile(rb"\[(\d+),")  # how a stored product begins
 _PICTURE_SIZE = struct.Struct("<HH")
 _COLOUR_COUNT = struct.Struct("<H")
 
@@ -49,8 +51,20 @@ class ProductRecord:
 
 def read_product(transaction: Transaction, product_id: str) -> ProductRecord | None:
     stored = transaction.get(keys.product(product_id))
-    if stored is None:
-        return None
+    return None if stored is None else _decode_product(product_id, stored)
+
+
+def each_product(
+    transaction: Transaction, after: str = "", passes: NDArray[np.bool_] | None = None
+) -> Iterator[tuple[str, ProductRecord]]:
+    """In the order of the ids. `passes` chooses some by their numbers; the others are not decoded."""
+    for product_id, stored in entries(transaction, keys.product(""), after):
+        number = None if passes is None else _PRODUCT_NUMBER.match(stored)
+        if passes is None or number is None or passes[int(number[1])]:
+            yield product_id, _decode_product(product_id, stored)
+
+
+def _decode_product(product_id: str, stored: memoryview) -> ProductRecord:
     with parsing(f"product {product_id!r}"):
         number, metadata, sources = json.loads(bytes(stored))
         return ProductRecord(int(number), dict(metadata), dict(sources))

@@ -9,6 +9,7 @@ from packshot.proto.errors import CatalogError, CatalogNotFoundError
 from packshot.proto.packing import pack, unpack
 from packshot.shards import keys
 from packshot.shards.environment import DATA_FILE, Environment, damaged, parsing, storage_errors
+from packshot.shards.filtering import Filtering
 from packshot.shards.merging import Merger
 from packshot.shards.snapshot import Manifest, Snapshots
 
@@ -25,6 +26,7 @@ class Store:
         self.environment = environment
         self.words = _read_format(environment)
         self.snapshots = Snapshots(environment, self.words)
+        self.filtering = Filtering(self.snapshots)
         self.merger = Merger(self.snapshots)
         self.users = 0
 

@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from packshot.proto.errors import InvalidArgumentError
 from packshot.shards import keys
+from packshot.shards.changes import record_changes
 from packshot.shards.environment import Transaction, damaged
-from packshot.shards.interface import Delete, ImageRecord, Put, SetValue, Write
+from packshot.shards.interface import Amend, Delete, ImageRecord, Put, SetValue, Write
 from packshot.shards.records import (
     Place,
     ProductRecord,
@@ -38,6 +39,7 @@ class _Batch:
         self._snapshots = snapshots
         self.manifest = Manifest.read(transaction)
         self._products: dict[str, ProductRecord] = {}  # changed, and not yet stored
+        self._deleted: dict[int, str] = {}  # product ids by number
         # The new segment's images, with their features as they are stored.
         self._added: dict[Place, tuple[ImageRecord, NDArray[np.void]]] = {}
         self._removed: set[Place] = set()  # images of the older segments
@@ -46,6 +48,8 @@ class _Batch:
         match write:
             case Put():
                 return self._put(write)
+            case Amend():
+                return self._amend(write)
             case Delete(product_id):
                 return self._delete(product_id)
             case SetValue(name, value):
@@ -57,6 +61,8 @@ class _Batch:
     def finish(self) -> None:
         for product_id, product in self._products.items():
             self._transaction.put(keys.product(product_id), product.encode())
+        if touched := self._deleted | {product.number: name for name, product in self._products.items()}:
+            record_changes(self._transaction, touched)
         if self._removed:
             self._bury_removed()
         if self._added:
@@ -80,6 +86,17 @@ class _Batch:
             self._add_image(product, image)
         return existing is not None
 
+    def _amend(self, amend: Amend) -> bool:
+        product = self._find(amend.product_id)
+        if product is None:
+            return False
+        self._products[amend.product_id] = product
+        for name in list(product.metadata) if amend.replace_metadata else amend.drop_fields:
+            product.metadata.pop(name, None)
+        product.metadata.update(amend.metadata)
+        self._remove_images(product, [each for each in product.sources if each in amend.drop_images])
+        return True
+
     def _create(self, product_id: str) -> ProductRecord:
         product = ProductRecord(self.manifest.take_number())
         self._transaction.put(keys.product_id(product.number), product_id.encode())
@@ -92,6 +109,7 @@ class _Batch:
             return False
         self._remove_images(product, list(product.sources))
         self._products.pop(product_id, None)
+        self._deleted[product.number] = product_id
         self._transaction.delete(keys.product(product_id))
         self._transaction.delete(keys.product_id(product.number))
         self.manifest.products -= 1

@@ -131,7 +131,7 @@ def stored_products(tmp_path_factory):
 
 
 @pytest.fixture(scope="session", params=["embedded", "serve", "cluster"])
-def open_shop(request, stored_products, tmp_path_factory):
+def open_shop(request, tmp_path_factory):
     """Gives a client of an empty catalog for a `with` block, once for each way of running one."""
     if request.param == "embedded":
         yield lambda folder: Client.open(folder, model="none")
@@ -151,8 +151,8 @@ def open_shop(request, stored_products, tmp_path_factory):
         """Servers take seconds to start, so they are emptied and used again."""
         address = idle.pop() if idle else start_another()
         with Client.connect(address) as client:
-            for product_id in stored_products(client):
-                client.delete(product_id)
+            for product in client.list():
+                client.delete(product.product_id)
             yield client
         idle.append(address)
 

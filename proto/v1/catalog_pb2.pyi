@@ -57,7 +57,7 @@ class Outline(_message.Message):
     def __init__(self, top_left: _Optional[_Union[Point, _Mapping]] = ..., top_right: _Optional[_Union[Point, _Mapping]] = ..., bottom_right: _Optional[_Union[Point, _Mapping]] = ..., bottom_left: _Optional[_Union[Point, _Mapping]] = ...) -> None: ...
 
 class SearchOptions(_message.Message):
-    __slots__ = ("top", "method", "all_objects", "region", "partial", "verify", "kernel", "regions", "theta")
+    __slots__ = ("top", "method", "all_objects", "region", "partial", "verify", "kernel", "regions", "theta", "filter")
     TOP_FIELD_NUMBER: _ClassVar[int]
     METHOD_FIELD_NUMBER: _ClassVar[int]
     ALL_OBJECTS_FIELD_NUMBER: _ClassVar[int]
@@ -67,6 +67,7 @@ class SearchOptions(_message.Message):
     KERNEL_FIELD_NUMBER: _ClassVar[int]
     REGIONS_FIELD_NUMBER: _ClassVar[int]
     THETA_FIELD_NUMBER: _ClassVar[int]
+    FILTER_FIELD_NUMBER: _ClassVar[int]
     top: int
     method: str
     all_objects: bool
@@ -76,7 +77,8 @@ class SearchOptions(_message.Message):
     kernel: str
     regions: int
     theta: float
-    def __init__(self, top: _Optional[int] = ..., method: _Optional[str] = ..., all_objects: _Optional[bool] = ..., region: _Optional[_Union[Box, _Mapping]] = ..., partial: _Optional[bool] = ..., verify: _Optional[bool] = ..., kernel: _Optional[str] = ..., regions: _Optional[int] = ..., theta: _Optional[float] = ...) -> None: ...
+    filter: str
+    def __init__(self, top: _Optional[int] = ..., method: _Optional[str] = ..., all_objects: _Optional[bool] = ..., region: _Optional[_Union[Box, _Mapping]] = ..., partial: _Optional[bool] = ..., verify: _Optional[bool] = ..., kernel: _Optional[str] = ..., regions: _Optional[int] = ..., theta: _Optional[float] = ..., filter: _Optional[str] = ...) -> None: ...
 
 class Candidate(_message.Message):
     __slots__ = ("product_id", "image_id", "score", "confidence", "box", "outline", "metadata")
@@ -244,6 +246,22 @@ class GetResponse(_message.Message):
     result: Product
     def __init__(self, result: _Optional[_Union[Product, _Mapping]] = ...) -> None: ...
 
+class ListRequest(_message.Message):
+    __slots__ = ("after", "limit", "filter")
+    AFTER_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    FILTER_FIELD_NUMBER: _ClassVar[int]
+    after: str
+    limit: int
+    filter: str
+    def __init__(self, after: _Optional[str] = ..., limit: _Optional[int] = ..., filter: _Optional[str] = ...) -> None: ...
+
+class ListResponse(_message.Message):
+    __slots__ = ("result",)
+    RESULT_FIELD_NUMBER: _ClassVar[int]
+    result: _containers.RepeatedCompositeFieldContainer[Product]
+    def __init__(self, result: _Optional[_Iterable[_Union[Product, _Mapping]]] = ...) -> None: ...
+
 class PictureRequest(_message.Message):
     __slots__ = ("product_id", "image_id")
     PRODUCT_ID_FIELD_NUMBER: _ClassVar[int]
@@ -287,6 +305,48 @@ class AddResponse(_message.Message):
     RESULT_FIELD_NUMBER: _ClassVar[int]
     result: Product
     def __init__(self, result: _Optional[_Union[Product, _Mapping]] = ...) -> None: ...
+
+class UpdateRequest(_message.Message):
+    __slots__ = ("product_id", "metadata", "replace", "request_id")
+    PRODUCT_ID_FIELD_NUMBER: _ClassVar[int]
+    METADATA_FIELD_NUMBER: _ClassVar[int]
+    REPLACE_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    product_id: str
+    metadata: str
+    replace: bool
+    request_id: str
+    def __init__(self, product_id: _Optional[str] = ..., metadata: _Optional[str] = ..., replace: _Optional[bool] = ..., request_id: _Optional[str] = ...) -> None: ...
+
+class UpdateResponse(_message.Message):
+    __slots__ = ("result",)
+    RESULT_FIELD_NUMBER: _ClassVar[int]
+    result: Product
+    def __init__(self, result: _Optional[_Union[Product, _Mapping]] = ...) -> None: ...
+
+class Removal(_message.Message):
+    __slots__ = ("product_id", "whole", "images", "fields")
+    PRODUCT_ID_FIELD_NUMBER: _ClassVar[int]
+    WHOLE_FIELD_NUMBER: _ClassVar[int]
+    IMAGES_FIELD_NUMBER: _ClassVar[int]
+    FIELDS_FIELD_NUMBER: _ClassVar[int]
+    product_id: str
+    whole: bool
+    images: _containers.RepeatedScalarFieldContainer[str]
+    fields: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, product_id: _Optional[str] = ..., whole: _Optional[bool] = ..., images: _Optional[_Iterable[str]] = ..., fields: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class PruneRequest(_message.Message):
+    __slots__ = ("removals", "request_id")
+    REMOVALS_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    removals: _containers.RepeatedCompositeFieldContainer[Removal]
+    request_id: str
+    def __init__(self, removals: _Optional[_Iterable[_Union[Removal, _Mapping]]] = ..., request_id: _Optional[str] = ...) -> None: ...
+
+class PruneResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
 
 class DeleteRequest(_message.Message):
     __slots__ = ("product_id", "request_id")

@@ -69,6 +69,20 @@ class Delete(_message.Message):
     product_id: str
     def __init__(self, product_id: _Optional[str] = ...) -> None: ...
 
+class Amend(_message.Message):
+    __slots__ = ("product_id", "metadata", "replace_metadata", "drop_fields", "drop_images")
+    PRODUCT_ID_FIELD_NUMBER: _ClassVar[int]
+    METADATA_FIELD_NUMBER: _ClassVar[int]
+    REPLACE_METADATA_FIELD_NUMBER: _ClassVar[int]
+    DROP_FIELDS_FIELD_NUMBER: _ClassVar[int]
+    DROP_IMAGES_FIELD_NUMBER: _ClassVar[int]
+    product_id: str
+    metadata: str
+    replace_metadata: bool
+    drop_fields: _containers.RepeatedScalarFieldContainer[str]
+    drop_images: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, product_id: _Optional[str] = ..., metadata: _Optional[str] = ..., replace_metadata: _Optional[bool] = ..., drop_fields: _Optional[_Iterable[str]] = ..., drop_images: _Optional[_Iterable[str]] = ...) -> None: ...
+
 class SetValue(_message.Message):
     __slots__ = ("name", "value")
     NAME_FIELD_NUMBER: _ClassVar[int]
@@ -78,28 +92,32 @@ class SetValue(_message.Message):
     def __init__(self, name: _Optional[str] = ..., value: _Optional[bytes] = ...) -> None: ...
 
 class Change(_message.Message):
-    __slots__ = ("put", "delete", "set_value")
+    __slots__ = ("put", "delete", "set_value", "amend")
     PUT_FIELD_NUMBER: _ClassVar[int]
     DELETE_FIELD_NUMBER: _ClassVar[int]
     SET_VALUE_FIELD_NUMBER: _ClassVar[int]
+    AMEND_FIELD_NUMBER: _ClassVar[int]
     put: Put
     delete: Delete
     set_value: SetValue
-    def __init__(self, put: _Optional[_Union[Put, _Mapping]] = ..., delete: _Optional[_Union[Delete, _Mapping]] = ..., set_value: _Optional[_Union[SetValue, _Mapping]] = ...) -> None: ...
+    amend: Amend
+    def __init__(self, put: _Optional[_Union[Put, _Mapping]] = ..., delete: _Optional[_Union[Delete, _Mapping]] = ..., set_value: _Optional[_Union[SetValue, _Mapping]] = ..., amend: _Optional[_Union[Amend, _Mapping]] = ...) -> None: ...
 
 class ScanQuery(_message.Message):
-    __slots__ = ("features", "weights", "products", "images_per_product", "max_distance")
+    __slots__ = ("features", "weights", "products", "images_per_product", "max_distance", "filter")
     FEATURES_FIELD_NUMBER: _ClassVar[int]
     WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     PRODUCTS_FIELD_NUMBER: _ClassVar[int]
     IMAGES_PER_PRODUCT_FIELD_NUMBER: _ClassVar[int]
     MAX_DISTANCE_FIELD_NUMBER: _ClassVar[int]
+    FILTER_FIELD_NUMBER: _ClassVar[int]
     features: CodedFeatures
     weights: _catalog_pb2.Array
     products: int
     images_per_product: int
     max_distance: int
-    def __init__(self, features: _Optional[_Union[CodedFeatures, _Mapping]] = ..., weights: _Optional[_Union[_catalog_pb2.Array, _Mapping]] = ..., products: _Optional[int] = ..., images_per_product: _Optional[int] = ..., max_distance: _Optional[int] = ...) -> None: ...
+    filter: str
+    def __init__(self, features: _Optional[_Union[CodedFeatures, _Mapping]] = ..., weights: _Optional[_Union[_catalog_pb2.Array, _Mapping]] = ..., products: _Optional[int] = ..., images_per_product: _Optional[int] = ..., max_distance: _Optional[int] = ..., filter: _Optional[str] = ...) -> None: ...
 
 class Hit(_message.Message):
     __slots__ = ("product_id", "image_id", "score", "row")
@@ -120,7 +138,7 @@ class ScanResult(_message.Message):
     def __init__(self, hits: _Optional[_Iterable[_Union[Hit, _Mapping]]] = ...) -> None: ...
 
 class RegionalQuery(_message.Message):
-    __slots__ = ("features", "inside", "signatures", "kernel", "theta", "products", "images_per_product")
+    __slots__ = ("features", "inside", "signatures", "kernel", "theta", "products", "images_per_product", "filter")
     FEATURES_FIELD_NUMBER: _ClassVar[int]
     INSIDE_FIELD_NUMBER: _ClassVar[int]
     SIGNATURES_FIELD_NUMBER: _ClassVar[int]
@@ -128,6 +146,7 @@ class RegionalQuery(_message.Message):
     THETA_FIELD_NUMBER: _ClassVar[int]
     PRODUCTS_FIELD_NUMBER: _ClassVar[int]
     IMAGES_PER_PRODUCT_FIELD_NUMBER: _ClassVar[int]
+    FILTER_FIELD_NUMBER: _ClassVar[int]
     features: CodedFeatures
     inside: _catalog_pb2.Array
     signatures: _catalog_pb2.Array
@@ -135,19 +154,22 @@ class RegionalQuery(_message.Message):
     theta: float
     products: int
     images_per_product: int
-    def __init__(self, features: _Optional[_Union[CodedFeatures, _Mapping]] = ..., inside: _Optional[_Union[_catalog_pb2.Array, _Mapping]] = ..., signatures: _Optional[_Union[_catalog_pb2.Array, _Mapping]] = ..., kernel: _Optional[str] = ..., theta: _Optional[float] = ..., products: _Optional[int] = ..., images_per_product: _Optional[int] = ...) -> None: ...
+    filter: str
+    def __init__(self, features: _Optional[_Union[CodedFeatures, _Mapping]] = ..., inside: _Optional[_Union[_catalog_pb2.Array, _Mapping]] = ..., signatures: _Optional[_Union[_catalog_pb2.Array, _Mapping]] = ..., kernel: _Optional[str] = ..., theta: _Optional[float] = ..., products: _Optional[int] = ..., images_per_product: _Optional[int] = ..., filter: _Optional[str] = ...) -> None: ...
 
 class ColourQuery(_message.Message):
-    __slots__ = ("features", "products", "images_per_product", "cascaded")
+    __slots__ = ("features", "products", "images_per_product", "cascaded", "filter")
     FEATURES_FIELD_NUMBER: _ClassVar[int]
     PRODUCTS_FIELD_NUMBER: _ClassVar[int]
     IMAGES_PER_PRODUCT_FIELD_NUMBER: _ClassVar[int]
     CASCADED_FIELD_NUMBER: _ClassVar[int]
+    FILTER_FIELD_NUMBER: _ClassVar[int]
     features: CodedFeatures
     products: int
     images_per_product: int
     cascaded: bool
-    def __init__(self, features: _Optional[_Union[CodedFeatures, _Mapping]] = ..., products: _Optional[int] = ..., images_per_product: _Optional[int] = ..., cascaded: _Optional[bool] = ...) -> None: ...
+    filter: str
+    def __init__(self, features: _Optional[_Union[CodedFeatures, _Mapping]] = ..., products: _Optional[int] = ..., images_per_product: _Optional[int] = ..., cascaded: _Optional[bool] = ..., filter: _Optional[str] = ...) -> None: ...
 
 class Retrieval(_message.Message):
     __slots__ = ("hits", "retrieved", "images")
@@ -160,14 +182,16 @@ class Retrieval(_message.Message):
     def __init__(self, hits: _Optional[_Iterable[_Union[Hit, _Mapping]]] = ..., retrieved: _Optional[int] = ..., images: _Optional[int] = ...) -> None: ...
 
 class NearestQuery(_message.Message):
-    __slots__ = ("embeddings", "signatures", "shortlist")
+    __slots__ = ("embeddings", "signatures", "shortlist", "filter")
     EMBEDDINGS_FIELD_NUMBER: _ClassVar[int]
     SIGNATURES_FIELD_NUMBER: _ClassVar[int]
     SHORTLIST_FIELD_NUMBER: _ClassVar[int]
+    FILTER_FIELD_NUMBER: _ClassVar[int]
     embeddings: _catalog_pb2.Array
     signatures: _catalog_pb2.Array
     shortlist: int
-    def __init__(self, embeddings: _Optional[_Union[_catalog_pb2.Array, _Mapping]] = ..., signatures: _Optional[_Union[_catalog_pb2.Array, _Mapping]] = ..., shortlist: _Optional[int] = ...) -> None: ...
+    filter: str
+    def __init__(self, embeddings: _Optional[_Union[_catalog_pb2.Array, _Mapping]] = ..., signatures: _Optional[_Union[_catalog_pb2.Array, _Mapping]] = ..., shortlist: _Optional[int] = ..., filter: _Optional[str] = ...) -> None: ...
 
 class Neighbours(_message.Message):
     __slots__ = ("product_ids", "image_ids", "distances", "similarities")
@@ -196,6 +220,27 @@ class StoredImage(_message.Message):
     record: ImageRecord
     metadata: str
     def __init__(self, record: _Optional[_Union[ImageRecord, _Mapping]] = ..., metadata: _Optional[str] = ...) -> None: ...
+
+class FieldSurvey(_message.Message):
+    __slots__ = ("field", "present", "numeric", "similar", "ambiguous")
+    class AmbiguousEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    FIELD_FIELD_NUMBER: _ClassVar[int]
+    PRESENT_FIELD_NUMBER: _ClassVar[int]
+    NUMERIC_FIELD_NUMBER: _ClassVar[int]
+    SIMILAR_FIELD_NUMBER: _ClassVar[int]
+    AMBIGUOUS_FIELD_NUMBER: _ClassVar[int]
+    field: str
+    present: bool
+    numeric: bool
+    similar: _containers.RepeatedScalarFieldContainer[str]
+    ambiguous: _containers.ScalarMap[str, str]
+    def __init__(self, field: _Optional[str] = ..., present: _Optional[bool] = ..., numeric: _Optional[bool] = ..., similar: _Optional[_Iterable[str]] = ..., ambiguous: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class ShardStats(_message.Message):
     __slots__ = ("products", "images", "segments", "disk_bytes")
@@ -312,6 +357,38 @@ class GetResponse(_message.Message):
     result: _catalog_pb2.Product
     stamp: str
     def __init__(self, result: _Optional[_Union[_catalog_pb2.Product, _Mapping]] = ..., stamp: _Optional[str] = ...) -> None: ...
+
+class PageRequest(_message.Message):
+    __slots__ = ("after", "limit", "filter")
+    AFTER_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    FILTER_FIELD_NUMBER: _ClassVar[int]
+    after: str
+    limit: int
+    filter: str
+    def __init__(self, after: _Optional[str] = ..., limit: _Optional[int] = ..., filter: _Optional[str] = ...) -> None: ...
+
+class ListResponse(_message.Message):
+    __slots__ = ("result", "stamp")
+    RESULT_FIELD_NUMBER: _ClassVar[int]
+    STAMP_FIELD_NUMBER: _ClassVar[int]
+    result: _containers.RepeatedCompositeFieldContainer[_catalog_pb2.Product]
+    stamp: str
+    def __init__(self, result: _Optional[_Iterable[_Union[_catalog_pb2.Product, _Mapping]]] = ..., stamp: _Optional[str] = ...) -> None: ...
+
+class SurveyRequest(_message.Message):
+    __slots__ = ("fields",)
+    FIELDS_FIELD_NUMBER: _ClassVar[int]
+    fields: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, fields: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class SurveyResponse(_message.Message):
+    __slots__ = ("result", "stamp")
+    RESULT_FIELD_NUMBER: _ClassVar[int]
+    STAMP_FIELD_NUMBER: _ClassVar[int]
+    result: _containers.RepeatedCompositeFieldContainer[FieldSurvey]
+    stamp: str
+    def __init__(self, result: _Optional[_Iterable[_Union[FieldSurvey, _Mapping]]] = ..., stamp: _Optional[str] = ...) -> None: ...
 
 class ValueRequest(_message.Message):
     __slots__ = ("name",)

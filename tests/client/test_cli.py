@@ -59,7 +59,7 @@ def test_ingest_lists_bad_rows_and_loads_the_rest(products):
 )
 def test_an_error_is_one_line_and_creates_nothing(arguments, cause):
     before = names()
-    [line] = run(*arguments, "--data", "new", "--model", "none", status=1).output.splitlines()
+    [line] = run(*arguments, "--data", "new", status=1).output.splitlines()
     assert line.startswith("Error: ") and cause in line
     assert names() == before
 
@@ -68,7 +68,7 @@ def test_search_prints_json_and_goes_on_after_a_bad_photo(data, shots):
     result = run("search", "./0.jpg", "bad.jpg", "blank.jpg", "--data", data, "--json", "--top", 1, status=1)
     found, blank = map(json.loads, result.stdout.splitlines())
     assert result.stderr.startswith("Error: bad.jpg: not an image")
-    assert list(found) == ["query", "status", "best", "candidates", "timings_ms"]
+    assert list(found)[:6] == ["query", "status", "best", "candidates", "timings_ms", "objects"]
     assert (found["query"], found["status"], found["candidates"]) == ("./0.jpg", "match", [found["best"]])
     assert found["best"].keys() == {
         "product_id",
