@@ -42,7 +42,7 @@ def judge(evidence: Iterable[Evidence]) -> list[Judged]:
     for place in by_place(evidence):
         rivals = first_of_each_product(place)
         scores = [preference(item) for item in rivals]
-        shares = [math.exp(score - scores[0]) for score in scores]
+        shares = _even_among_twins(rivals, [math.exp(score - scores[0]) for score in scores])
         any_here = 1 / (1 + math.exp(-presence(rivals[0])))
         per_share = any_here / sum(shares)
         for item, score, share in zip(rivals, scores, shares, strict=True):
@@ -73,6 +73,16 @@ def candidate_of(judged: Judged, photo: Cutout) -> Candidate:
         box, outline = (x1, y1, x2, y2), (a, b, c, d)
     metadata = evidence.entry.stored.metadata
     return Candidate(*evidence.entry.key, judged.score, judged.confidence, box, outline, metadata)
+
+
+def _even_among_twins(rivals: list[Evidence], shares: list[float]) -> list[float]:
+    """Between two copies of one picture, any lead is an accident of their compression."""
+    best: dict[int | None, float] = {}
+    kinds = (item.shortfall.kind for item in rivals)
+    return [
+        share if kind is None else best.setdefault(kind, share)
+        for kind, share in zip(kinds, shares, strict=True)
+    ]
 
 
 def _compete(first: Evidence, second: Evidence) -> bool:

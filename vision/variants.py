@@ -27,6 +27,7 @@ class Shortfall:
 
     structure: float = 0
     colour: float = 0
+    kind: int | None = None  # variants that the photo cannot tell apart have the same
 
 
 def compare_variants(scene: Scene, variants: Sequence[tuple[Face, Matrix]]) -> list[Shortfall]:
@@ -50,13 +51,19 @@ def compare_variants(scene: Scene, variants: Sequence[tuple[Face, Matrix]]) -> l
         blocks = match_blocks(photo_detail, detail(pixels))
         structure.append(blocks.texture * blocks.correlation**3)
         colour.append(chroma_agreement(cell_chroma(pixels, blocks, REACH), photo_chroma, cells))
-    by_structure = _behind(np.array(structure), STRUCTURE_NOISE, 1)
-    by_colour = _behind(np.array(colour), COLOUR_NOISE, 100 / max(float(cells.sum()), 1))
-    return [Shortfall(*pair) for pair in zip(by_structure, by_colour, strict=True)]
+    by_structure, same_structure = _behind(np.array(structure), STRUCTURE_NOISE, 1)
+    by_colour, same_colour = _behind(np.array(colour), COLOUR_NOISE, 100 / max(float(cells.sum()), 1))
+    kinds = (same_structure & same_colour).argmax(axis=1).tolist()
+    return [Shortfall(*each) for each in zip(by_structure, by_colour, kinds, strict=True)]
 
 
-def _behind(agreement: NDArray[np.float64], noise: float, unit: float) -> list[float]:
-    """For each row of (variants, places): its squared deficits against each place's best."""
-    deficits = np.maximum(agreement.max(axis=0) - agreement - noise, 0)
-    totals = np.log(unit * np.square(deficits).sum(axis=1) + LEAST)
-    return [float(total) for total in totals - totals.min()]
+def _behind(
+    agreement: NDArray[np.float64], noise: float, unit: float
+) -> tuple[list[float], NDArray[np.bool_]]:
+    """For each row of (variants, places): its deficit against each place's best, and which rows equal it."""
+
+    def deficit(gaps: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.asarray(unit * np.square(np.maximum(gaps - noise, 0)).sum(axis=-1))
+
+    totals = np.log(deficit(agreement.max(axis=0) - agreement) + LEAST)
+    return (totals - totals.min()).tolist(), deficit(np.abs(agreement[:, None] - agreement)) < LEAST

@@ -4,7 +4,6 @@ python ops/benchmarks/fit_fusion.py
 """
 
 import json
-import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
@@ -13,11 +12,11 @@ from pathlib import Path
 
 from catalogs import Catalogs, photos, scratch_catalogs
 from choice_model import Choice, Measures, fit
+from drawn_families import drawn_members
 from embedding_cache import cached_embeddings
-from PIL import Image
 from sets import ROOT
 
-from packshot.client.synthetic import packshot, photo_of
+from packshot.client.synthetic import photo_of
 from packshot.cluster.cascade import SURE, gather
 from packshot.cluster.coordinator import Coordinator
 from packshot.cluster.evidence import Evidence
@@ -35,7 +34,6 @@ SETS = [
     ("produce", False),
     ("logos", False),
 ]
-FRAMES = 24  # drawn families; the real sets have hardly any products that share only a frame
 SIGNED = {"base", "located"}
 SCALES = {"no_conflict": 0.02}
 WRONG_COST = 6  # a wrong "match" does as much harm as this many right ones do good
@@ -51,14 +49,6 @@ class Case:
         return gather(Inquiry(self.catalog.index, Cutout(Photo(self.photo))), top=5)
 
 
-def framed(family: int, member: int) -> Image.Image:
-    """A family shares a pack; each member has another picture in its middle."""
-    picture, share = packshot(1000 + family).convert("RGB"), random.Random(family).uniform(0.4, 0.7)
-    inner = packshot(2000 + 10 * family + member).resize([round(share * side) for side in picture.size])
-    picture.paste(inner, ((picture.width - inner.width) // 2, (picture.height - inner.height) // 2))
-    return picture
-
-
 def fitting_cases(catalogs: Catalogs, opened: ExitStack, scratch: Path) -> Iterator[Case]:
     def catalog_in(folder: Path) -> Coordinator:
         return opened.enter_context(closing(Coordinator.open(folder, create=False)))
@@ -69,15 +59,14 @@ def fitting_cases(catalogs: Catalogs, opened: ExitStack, scratch: Path) -> Itera
             Case(catalog, p.path.read_bytes(), p.product_id) for p in photos(name, half) if not p.held_out
         )
     (scratch / "drawn").mkdir()
-    for family in range(FRAMES):
-        framed(family, 0).save(scratch / "drawn" / f"{family}.jpg")
+    members = list(drawn_members())
+    for member in members:
+        if member.product_id:
+            member.picture.save(scratch / "drawn" / f"{member.product_id}.jpg", quality=90)
     catalogs.load(scratch / "frames", scratch / "drawn")
     catalog = catalog_in(scratch / "frames")
-    for family in range(FRAMES):
-        for member in (0, 1):
-            yield Case(
-                catalog, photo_of(framed(family, member), family).jpeg(), "" if member else str(family)
-            )
+    for seed, member in enumerate(members):
+        yield Case(catalog, photo_of(member.picture, seed).jpeg(), member.product_id)
 
 
 def fit_stage(stage: str, observed: Sequence[tuple[str, list[Evidence]]]) -> None:
@@ -90,15 +79,14 @@ def fit_stage(stage: str, observed: Sequence[tuple[str, list[Evidence]]]) -> Non
         if truth in options:
             which.append(Choice(list(options.values()), list(options).index(truth)))
     FITTED[stage]["which"] = fit(which, SIGNED, SCALES)
-    whether = [
-        Choice(
-            [[{}], [measures(judge(evidence)[0].evidence)]],
-            any(e.entry.product_id == truth for e in evidence),
-        )
-        for truth, evidence in observed
-        if evidence
-    ]
-    FITTED[stage]["whether"] = fit([Choice(c.options, int(c.right)) for c in whether], SIGNED, SCALES)
+    whether = []
+    for truth, evidence in observed:
+        # A smaller catalog has fewer rivals, so what was located in error must lose without them too.
+        for items in [evidence] if truth else [evidence, [item for item in evidence if item.placement]]:
+            if items:
+                there = any(item.entry.product_id == truth for item in items)
+                whether.append(Choice([[{}], [measures(judge(items)[0].evidence)]], int(there)))
+    FITTED[stage]["whether"] = fit(whether, SIGNED, SCALES)
 
 
 def is_sure(evidence: list[Evidence]) -> bool:
