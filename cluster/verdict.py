@@ -42,8 +42,13 @@ def judge(evidence: Iterable[Evidence]) -> list[Judged]:
     for place in by_place(evidence):
         rivals = first_of_each_product(place)
         scores = [preference(item) for item in rivals]
-        shares = _even_among_twins(rivals, [math.exp(score - scores[0]) for score in scores])
         any_here = 1 / (1 + math.exp(-presence(rivals[0])))
+        # What only the scan speaks for can be right only if the leader is not.
+        doubt = 1 - any_here if rivals[0].placement else 1
+        doubts = [1 if item.placement or item.likeness else doubt for item in rivals]
+        shares = _even_among_twins(
+            rivals, [own * math.exp(score - scores[0]) for own, score in zip(doubts, scores, strict=True)]
+        )
         per_share = any_here / sum(shares)
         for item, score, share in zip(rivals, scores, shares, strict=True):
             judged[item] = Judged(item, share * per_share, any_here, score)
