@@ -12,15 +12,18 @@ from packshot.proto.errors import (
     ManifestError,
     PackshotError,
     ShardUnavailableError,
+    SyncRefusedError,
     UnavailableError,
 )
 from packshot.proto.results import (
     Candidate,
     CatalogStats,
+    Duplicate,
     IngestReport,
     Product,
     ProductImage,
     RowFailure,
+    RowWarning,
     SearchResult,
 )
 
@@ -33,6 +36,7 @@ __all__ = [
     "CatalogStats",
     "Client",
     "DeadlineError",
+    "Duplicate",
     "ImageError",
     "IngestReport",
     "InvalidArgumentError",
@@ -41,7 +45,9 @@ __all__ = [
     "Product",
     "ProductImage",
     "RowFailure",
+    "RowWarning",
     "SearchResult",
     "ShardUnavailableError",
+    "SyncRefusedError",
     "UnavailableError",
 ]

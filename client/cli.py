@@ -15,12 +15,14 @@ import click
 from packshot.client.client import Client
 from packshot.client.evaluate_command import evaluate
 from packshot.client.images import naming, read_image
-from packshot.client.options import PATH, catalog_options, shop_options
-from packshot.client.output import count, list_failures, printable, say
+from packshot.client.ingest_command import ingest
+from packshot.client.options import PATH, filter_option, shop_options
+from packshot.client.output import count, printable, say
+from packshot.client.product_commands import PRODUCT_COMMANDS
 from packshot.client.server_commands import backup, cluster, restore, serve
 from packshot.client.train_command import train
 from packshot.proto.errors import ImageError, PackshotError
-from packshot.proto.requests import CatalogOptions, Kernel, Method, SearchOptions
+from packshot.proto.requests import Kernel, Method, SearchOptions
 from packshot.proto.results import Candidate, SearchResult
 
 if TYPE_CHECKING:
@@ -57,29 +59,8 @@ def main() -> None:
     """Find a catalog's product in a cluttered phone photo."""
 
 
-for _command in (evaluate, train, serve, cluster, backup, restore):
+for _command in (ingest, *PRODUCT_COMMANDS, evaluate, train, serve, cluster, backup, restore):
     main.add_command(_command)
-
-
-@main.command()
-@click.argument("sources", nargs=-1, required=True, type=PATH, metavar="SOURCE...")
-@shop_options
-@catalog_options
-def ingest(sources: tuple[Path, ...], open_shop: Callable[..., Client], catalog: CatalogOptions) -> None:
-    """Load product images into a catalog, new or not.
-
-    A SOURCE is a folder (a file's name is its product's id; a subfolder is one product with several
-    images), a CSV manifest with the columns image and product_id, or one picture. Bad rows are listed,
-    and make the exit status 1; the good rows load all the same.
-    """
-    with open_shop(catalog) as shop:
-        report = shop.ingest(sources, progress=True)
-    list_failures(report.failures)
-    failed = f"; {len(report.failures):,} failed" if report.failures else ""
-    loaded = f"{count(report.images, 'image')} of {count(report.products, 'product')}"
-    say(f"Loaded {loaded} in {report.seconds:.1f} s{failed}")
-    if report.failures:
-        sys.exit(1)
 
 
 @main.command()
@@ -95,6 +76,7 @@ def ingest(sources: tuple[Path, ...], open_shop: Callable[..., Client], catalog:
 @click.option(
     "--method", type=click.Choice(get_args(Method)), default=SearchOptions.method, show_default=True
 )
+@filter_option
 @click.option("--all-objects", is_flag=True, help="Also list every recognised instance.")
 @click.option("--region", type=float, nargs=4, metavar="X1 Y1 X2 Y2", help="Search only this box.")
 @click.option("--partial", is_flag=True, help="Accept an answer without the shards that are down.")

@@ -3,27 +3,28 @@
 from __future__ import annotations
 
 import os
-import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from packshot.client.duplicates import find_duplicates
 from packshot.client.images import ImageLike, PathLike, check_image_file, full_path, naming, read_image
+from packshot.client.loading import LoadOptions, load
 from packshot.client.local import LocalService
 from packshot.client.paging import each_product
-from packshot.client.progress import Progress, advancing
-from packshot.client.sources import read_source
+from packshot.client.progress import Progress
+from packshot.client.sync import MAX_REMOVAL
 from packshot.proto.errors import InvalidArgumentError
 from packshot.proto.filters import Filter
-from packshot.proto.requests import CatalogOptions, Kernel, Method, NewImage, Row, SearchOptions
+from packshot.proto.requests import CatalogOptions, Kernel, Method, NewImage, SearchOptions
 from packshot.proto.results import (
     Box,
     CatalogStats,
+    Duplicate,
     IngestReport,
     Metadata,
     Product,
-    RowFailure,
     SearchResult,
 )
 
@@ -117,28 +118,32 @@ class Client:
         with naming(image):
             return self._service.search(read_image(image), options)
 
-    def ingest(self, source: PathLike | Iterable[PathLike], progress: Progress = False) -> IngestReport:
+    def ingest(
+        self,
+        source: PathLike | Iterable[PathLike],
+        progress: Progress = False,
+        *,
+        columns: Mapping[str, str] | None = None,
+        sync: bool = False,
+        max_removal: float = MAX_REMOVAL,
+        dry_run: bool = False,
+        failed: PathLike | None = None,
+    ) -> IngestReport:
         """Load folders, manifests or single pictures. Bad rows are in the report; the good ones load.
 
-        `progress` is True for a bar on standard error, or a function of (done, total). If a source
-        cannot be read at all, this raises ManifestError and loads nothing.
+        Images that the catalog has already are skipped. If a source cannot be read at all, this raises
+        ManifestError and loads nothing.
+
+        `progress` is True for a bar on standard error, or a function of (done, total). `columns` maps our
+        names to a manifest's headers. `sync` also removes what has left the sources, but raises
+        SyncRefusedError if that is more than the share `max_removal` of the catalog. `dry_run` checks and
+        reports without changing the catalog. `failed` names a file for the bad rows, to ingest again.
         """
-        started = time.perf_counter()
         sources = list(source) if isinstance(source, Iterable) and not isinstance(source, str) else [source]
         if not sources or not all(isinstance(each, str | os.PathLike) for each in sources):
             raise InvalidArgumentError("ingest takes one or more paths of folders or manifests")
-        entries = [entry for each in sources for entry in read_source(Path(each), self._folder)]
-        rows = [entry for entry in entries if isinstance(entry, Row)]
-        failures = [entry for entry in entries if isinstance(entry, RowFailure)]
-        images = products = 0
-        if rows:
-            with advancing(progress, len(rows)) as advance:
-                report = self._service.ingest(rows, advance)
-            images, products = report.images, report.products
-            if report.failures:
-                place = {entry.origin: number for number, entry in enumerate(entries)}
-                failures = sorted(failures + report.failures, key=lambda failure: place[failure.origin])
-        return IngestReport(images, products, failures, time.perf_counter() - started)
+        options = LoadOptions(progress, columns, sync, max_removal, dry_run, Path(failed) if failed else None)
+        return load(self._service, [Path(each) for each in sources], self._folder, options)
 
     def add(
         self,
@@ -177,12 +182,6 @@ class Client:
         """The catalog's copy of one image as a JPEG, or None if there is no such image."""
         return self._service.picture(product_id, image_id)
 
-    def list(
-        self, filter: Filter | None = None, *, after: str | None = None, limit: int | None = None
-    ) -> list[Product]:
-        """The products in the order of their ids: all, or the first `limit` whose ids come `after` one."""
-        return list(each_product(self._service, filter, after, limit))
-
     def update(self, product_id: str, metadata: Metadata, replace: bool = False) -> Product | None:
         """Set metadata fields, and drop those set to None. `replace` drops all the others too.
 
@@ -193,6 +192,22 @@ class Client:
     def delete(self, product_id: str) -> bool:
         """Remove a product with its images. False if there was none."""
         return self._service.delete(product_id)
+
+    def duplicates(self, similar: bool = False, progress: Progress = False) -> list[Duplicate]:
+        """Products that have the same file. `similar` adds those that look alike, at one search an image."""
+        return find_duplicates(self._service, similar, progress)
+
+    def products(
+        self, filter: Filter | None = None, *, after: str | None = None, limit: int | None = None
+    ) -> Iterator[Product]:
+        """Like `list`, but with only one page of them in memory."""
+        return each_product(self._service, filter, after, limit)
+
+    def list(
+        self, filter: Filter | None = None, *, after: str | None = None, limit: int | None = None
+    ) -> list[Product]:
+        """The products in the order of their ids: all, or the first `limit` whose ids come `after` one."""
+        return list(self.products(filter, after=after, limit=limit))
 
     def stats(self) -> CatalogStats:
         return self._service.stats()

@@ -13,6 +13,8 @@ from packshot.client.manifest import read_manifest
 from packshot.client.output import count
 from packshot.client.progress import Progress, advancing
 from packshot.proto.errors import ImageError, ManifestError
+from packshot.proto.fetching import is_remote
+from packshot.proto.requests import Row
 from packshot.proto.results import Box, RowFailure, SearchResult
 
 _WARM_UP = 3  # untimed searches, which load the kernels and touch the index
@@ -96,6 +98,10 @@ def read_queries(path: PathLike) -> tuple[list[Query], list[RowFailure]]:
     queries: dict[str, Query] = {}
     failures = []
     for row in read_manifest(Path(path), allow_empty_id=True):
+        if isinstance(row, Row) and (is_remote(row.image) or row.relative_box):
+            row = RowFailure(
+                row.origin, row.product_id, row.image, "a query takes a file, and a box in pixels"
+            )
         if isinstance(row, RowFailure):
             failures.append(row)
             continue

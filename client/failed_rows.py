@@ -13,6 +13,7 @@ from packshot.proto.errors import InvalidArgumentError
 from packshot.proto.requests import Row
 from packshot.proto.results import RowFailure
 
+SUFFIX = ".failed.jsonl"
 FAILURE = "packshot_failure"  # each line's first key, by which the file is known as ours
 
 

@@ -24,6 +24,13 @@ def read_manifest(
 
     `columns` maps our names, or new names for metadata, to the file's headers.
     """
+    return open_manifest(path, columns, allow_empty_id)[0]
+
+
+def open_manifest(
+    path: Path, columns: Mapping[str, str] | None, allow_empty_id: bool = False
+) -> tuple[Iterator[Row | RowFailure], set[str]]:
+    """The same, with the metadata fields that the file has a column for."""
     wanted = {_OUR_COLUMNS.get(spelling(name), name): header for name, header in (columns or {}).items()}
 
     def has_ours(headers: list[str]) -> bool:
@@ -36,23 +43,25 @@ def read_manifest(
     )
     if repeated := [header for header in table.headers if table.headers.count(header) > 1]:
         raise ManifestError(f"{path}: the column {repeated[0]!r} appears twice")
+    fields: set[str] = set()
     if FAILURE in table.headers:  # it has our names, whatever the first source had
         listings = _listings(table, {name: name for name in _OUR_COLUMNS.values()})
     elif google_csv.is_header(table.headers):
         if wanted:
             raise ManifestError(f"{path}: Google's bulk CSV has fixed columns; leave out --column")
-        listings = google_csv.listings(table)
+        listings, fields = google_csv.listings(table), set(google_csv.FIELDS)
     elif shopify.is_header(table.headers) and (wanted or not has_ours(table.headers)):
         if not shopify.agrees_with(wanted):
             raise ManifestError(f"{path}: a Shopify export's products are its handles; leave out --column")
-        listings = shopify.listings(_without_surplus(table))
+        listings, fields = shopify.listings(_without_surplus(table)), set(shopify.fields(table.headers))
     elif table.records and not table.headers:
         raise ManifestError(f"{table.records[0].origin}: {table.records[0].problem}")
     else:
-        listings = _listings(_without_surplus(table), _choose_headers(path, table, wanted))
+        chosen = _choose_headers(path, table, wanted)
+        listings = _listings(_without_surplus(table), chosen)
+        fields = (set(table.headers) - set(chosen.values())) | (set(chosen) - set(_OUR_COLUMNS.values()))
     folder = Path(full_path(path.parent))
-    for listing in listings:
-        yield to_row(listing, folder, table.delimiter, allow_empty_id)
+    return (to_row(listing, folder, table.delimiter, allow_empty_id) for listing in listings), fields
 
 
 def _choose_headers(path: Path, table: Table, wanted: dict[str, str]) -> dict[str, str]:

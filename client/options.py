@@ -8,6 +8,8 @@ from typing import Any
 import click
 
 from packshot.client.client import Client
+from packshot.proto.errors import InvalidArgumentError
+from packshot.proto.filters import Filter, read_filter
 from packshot.proto.requests import CatalogOptions
 
 Command = Callable[..., None]
@@ -23,6 +25,31 @@ def together(*options: Callable[[Command], Command]) -> Callable[[Command], Comm
 shards_option = click.option(
     "--shards", type=click.IntRange(min=1), metavar="N", help="Shards of a new catalog."
 )
+
+
+def _filter(_context: click.Context, _option: click.Parameter, text: str | None) -> Filter | None:
+    try:
+        return None if text is None else read_filter(text)
+    except InvalidArgumentError as error:
+        raise click.BadParameter(str(error)) from error
+
+
+filter_option = click.option(
+    "--filter", callback=_filter, metavar="JSON", help="""Only the products that pass: '{"brand": "Arla"}'."""
+)
+
+
+def pairs(_context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    """The callback of an option that is given as NAME=VALUE, any number of times."""
+    found: dict[str, str] = {}
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not (name and equals):
+            raise click.BadParameter(f"write {option.metavar}, not {text!r}")
+        if name in found:
+            raise click.BadParameter(f"{name!r} is given twice")
+        found[name] = value
+    return found
 
 
 def catalog_options(command: Command) -> Command:

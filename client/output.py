@@ -5,13 +5,25 @@ from collections.abc import Sequence
 import click
 
 from packshot.client.images import full_path
-from packshot.proto.results import RowFailure
+from packshot.proto.fetching import without_credentials
+from packshot.proto.results import Duplicate, RowFailure, RowWarning
 
 
-def list_failures(failures: Sequence[RowFailure]) -> None:
+def list_failures(failures: Sequence[RowFailure | RowWarning], prefix: str = "") -> None:
     for failure in failures:
         names_it = not failure.image or failure.image == full_path(failure.origin)
-        say(f"{failure.origin}: {failure.cause}" + ("" if names_it else f" [{failure.image}]"), err=True)
+        image = "" if names_it else f" [{without_credentials(failure.image)}]"
+        say(f"{prefix}{failure.origin}: {failure.cause}{image}", err=True)
+
+
+def describe_duplicate(duplicate: Duplicate) -> str:
+    ids, sources = duplicate.product_ids, [each for each in dict.fromkeys(duplicate.sources) if each]
+    kinship = "have the same image" if duplicate.identical else "look alike"
+    return f"{some_of(ids)} {kinship}" + (f" [{some_of(sources)}]" if sources else "")
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def count(number: int, noun: str) -> str:

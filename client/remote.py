@@ -5,15 +5,15 @@ import re
 import threading
 import time
 import uuid
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import grpc
 
-from packshot.client.images import PathLike, read_image
+from packshot.client.images import PathLike
 from packshot.cluster.checks import check_metadata, check_options, check_page, check_product_id
+from packshot.cluster.consignment import Consignment
 from packshot.proto import public
 from packshot.proto.backup_file import count_products, read_parts, write_backup
 from packshot.proto.errors import (
@@ -26,8 +26,15 @@ from packshot.proto.errors import (
     UnavailableError,
 )
 from packshot.proto.filters import Filter
-from packshot.proto.requests import ImageData, NewImage, Removal, Row, SearchOptions
-from packshot.proto.results import CatalogStats, IngestReport, Metadata, Product, RowFailure, SearchResult
+from packshot.proto.requests import ImageData, NewImage, Removal, Row, SearchOptions, Upload
+from packshot.proto.results import (
+    CatalogStats,
+    Committed,
+    IngestReport,
+    Metadata,
+    Product,
+    SearchResult,
+)
 from packshot.proto.rpc import MAX_PUBLIC_MESSAGE, Trust, error_of, key_header, open_channel
 
 Result = TypeVar("Result")
@@ -111,35 +118,22 @@ class RemoteService:
 
     def ingest(self, rows: Sequence[Row], advance: Callable[[int], None]) -> IngestReport:
         """Uploads the files. After a failure it goes on from the first row that is not yet committed."""
-        started = time.monotonic()
-        failures: dict[int, RowFailure] = {}
-        done = 0
-
-        def finish_before(number: int) -> None:
-            nonlocal done
-            if number > done:
-                advance(number - done)
-                done = number
+        consignment = Consignment(rows, advance)
 
         def attempt(server: _Server) -> None:
-            sent: deque[int] = deque()
-            uploads = _uploads(rows, done, sent, failures)
-            responses = server.channel.stream_stream(public.INGEST)(uploads, metadata=self._headers)
-            try:
-                for committed in map(public.COMMITTED.load, responses):
-                    self._reached = True
-                    numbers = [sent.popleft() for _ in range(committed.rows)]
-                    for position, failure in committed.failures.items():
-                        failures[numbers[position]] = _failure(rows[numbers[position]], failure.cause)
-                    finish_before(max(numbers, default=-1) + 1)
-            finally:
-                responses.cancel()
-            finish_before(len(rows))
+            def deliver(uploads: Iterator[bytes]) -> Iterator[Committed]:
+                responses = server.channel.stream_stream(public.INGEST)(uploads, metadata=self._headers)
+                try:
+                    for response in responses:
+                        self._reached = True
+                        yield public.COMMITTED.load(response)
+                finally:
+                    responses.cancel()
 
-        self._persist(attempt, writes=True, progress=lambda: done)
-        loaded = [row.product_id for number, row in enumerate(rows) if number not in failures]
-        in_order = [failures[number] for number in sorted(failures)]
-        return IngestReport(len(loaded), len(set(loaded)), in_order, time.monotonic() - started)
+            consignment.send(_packed, deliver)
+
+        self._persist(attempt, writes=True, progress=lambda: consignment.done)
+        return consignment.report()
 
     def backup(self, path: Path) -> int:
         def attempt(server: _Server) -> int:
@@ -238,29 +232,12 @@ def trust_in(tls: bool | PathLike) -> Trust | None:
         raise InvalidArgumentError(f"cannot read the certificate {tls}: {error.strerror}") from error
 
 
-def _uploads(
-    rows: Sequence[Row], first: int, sent: deque[int], failures: dict[int, RowFailure]
-) -> Iterator[bytes]:
-    """Notes each row's number in `sent`, or in `failures` if it cannot be sent. gRPC's thread runs this."""
-    for number in range(first, len(rows)):
-        row = rows[number]
-        failures.pop(number, None)
-        try:
-            check_product_id(row.product_id)
-            check_metadata(row.metadata)
-            content = read_image(row.image)
-            assert isinstance(content, bytes)
-            upload = public.UPLOAD.dump(public.Upload(dataclasses.replace(row, origin=""), content))
-            _check_size(upload)
-        except (ImageError, InvalidArgumentError) as error:
-            failures[number] = _failure(row, str(error))
-        else:
-            sent.append(number)
-            yield upload
-
-
-def _failure(row: Row, cause: str) -> RowFailure:
-    return RowFailure(row.origin, row.product_id, row.image, cause)
+def _packed(upload: Upload) -> bytes:
+    check_product_id(upload.row.product_id)
+    check_metadata(upload.row.metadata)
+    request = public.UPLOAD.dump(Upload(dataclasses.replace(upload.row, origin=""), upload.content))
+    _check_size(request)
+    return request
 
 
 def _check_size(request: bytes) -> None:

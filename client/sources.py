@@ -1,10 +1,12 @@
 """What `ingest` is given (folders, manifests, single pictures) as rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from packshot.client.failed_rows import SUFFIX
 from packshot.client.images import check_image_file, full_path
-from packshot.client.manifest import read_manifest
+from packshot.client.manifest import open_manifest
 from packshot.proto.errors import ImageError, ManifestError
 from packshot.proto.requests import Row
 from packshot.proto.results import RowFailure
@@ -19,26 +21,46 @@ _LITTER = {
 }
 
 
-def read_source(
-    source: Path, catalog: Path | None = None, columns: Mapping[str, str] | None = None
-) -> list[Row | RowFailure]:
-    """Raises ManifestError if the source cannot be read, or lists nothing.
+@dataclass
+class Export:
+    """All the sources of one ingestion."""
+
+    entries: list[Row | RowFailure] = field(default_factory=list)
+    fields: set[str] = field(default_factory=set)  # the metadata that they speak of, if only by empty cells
+
+
+def read_export(
+    sources: Iterable[Path], catalog: Path | None = None, columns: Mapping[str, str] | None = None
+) -> Export:
+    """Raises ManifestError if a source cannot be read, or lists nothing.
 
     Catalogs inside a folder are passed over, and so is `catalog`, which may still be empty.
     `columns` maps our names to a manifest's headers.
     """
-    try:
-        if source.is_dir():
-            entries = list(_read_folder(source, catalog))
-        elif isinstance(picture := _picture(source, source.stem), Row):
-            entries = [picture]
-        else:
-            entries = list(read_manifest(source, columns))
-    except OSError as error:
-        raise ManifestError(f"{source}: {error.strerror}") from error
-    if not entries:
-        raise ManifestError(f"{source}: no images found")
-    return entries
+    export = Export()
+    for source in sources:
+        before = len(export.entries)
+        try:
+            if source.is_dir():
+                export.entries += _read_folder(source, catalog)
+            elif isinstance(picture := _picture(source, source.stem), Row):
+                export.entries.append(picture)
+            else:
+                entries, fields = open_manifest(source, columns)
+                export.entries += entries
+                export.fields |= fields
+        except OSError as error:
+            raise ManifestError(f"{source}: {error.strerror}") from error
+        if len(export.entries) == before:
+            raise ManifestError(f"{source}: no images found")
+    export.fields.update(*(entry.metadata for entry in export.entries if isinstance(entry, Row)))
+    return export
+
+
+def read_source(
+    source: Path, catalog: Path | None = None, columns: Mapping[str, str] | None = None
+) -> list[Row | RowFailure]:
+    return read_export([source], catalog, columns).entries
 
 
 def _read_folder(folder: Path, catalog: Path | None) -> Iterator[Row | RowFailure]:
@@ -75,7 +97,7 @@ def _is_skipped(name: str) -> bool:
     return (
         name.startswith(".")
         or name in _LITTER
-        or name.endswith(("zone.identifier", ".failed.jsonl"))
+        or name.endswith(("zone.identifier", SUFFIX))
         or name in (_SHARDS, _CLUSTER)
     )
 

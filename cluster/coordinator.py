@@ -1,13 +1,15 @@
 """The coordinator: a whole catalog as one service, over shards that may be anywhere."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from packshot.cluster import cascade, ingestion
+from packshot.cluster import cascade, uploads
 from packshot.cluster.catalog import open_shards, read_values
 from packshot.cluster.checks import check_metadata, check_options, check_page, check_product_id
+from packshot.cluster.consignment import Consignment
 from packshot.cluster.filtering import check_fields, narrowed
+from packshot.cluster.ingestion import Outcome
 from packshot.cluster.inquiry import Index
 from packshot.cluster.paper_search import search_by_paper
 from packshot.cluster.records import Recorder
@@ -15,8 +17,16 @@ from packshot.cluster.shard_set import ShardSet
 from packshot.cluster.weights import WordWeights
 from packshot.proto.errors import InvalidArgumentError
 from packshot.proto.filters import Filter
-from packshot.proto.requests import CatalogOptions, ImageData, NewImage, Removal, Row, SearchOptions
-from packshot.proto.results import CatalogStats, IngestReport, Metadata, Product, ProductImage, SearchResult
+from packshot.proto.requests import CatalogOptions, ImageData, NewImage, Removal, Row, SearchOptions, Upload
+from packshot.proto.results import (
+    CatalogStats,
+    Committed,
+    IngestReport,
+    Metadata,
+    Product,
+    ProductImage,
+    SearchResult,
+)
 from packshot.shards.interface import Amend, Delete, Put, Shard
 from packshot.vision.decode import Photo
 
@@ -65,10 +75,16 @@ class Coordinator:
         return self.get(product_id) or added  # another writer may have deleted it already
 
     def ingest(self, rows: Sequence[Row], advance: Callable[[int], None]) -> IngestReport:
-        outcomes = ingestion.prepare_locally(((row, None) for row in rows), self.recorder)
-        report = ingestion.store(outcomes, self._set, advance)
-        self._weights.refresh_if_stale(report.images)
-        return report
+        consignment = Consignment(rows, advance)
+        consignment.send(lambda upload: upload, self.ingest_uploads)
+        return consignment.report()
+
+    def ingest_uploads(self, files: Iterator[Upload]) -> Iterator[Committed]:
+        added = 0
+        for committed in uploads.ingest_uploads(files, self._set, self._prepare):
+            added += sum(not (each.failure or each.unchanged) for each in committed.receipts)
+            yield committed
+        self._weights.refresh_if_stale(added)
 
     def get(self, product_id: str) -> Product | None:
         check_product_id(product_id)
@@ -117,6 +133,9 @@ class Coordinator:
 
     def close(self) -> None:
         self._set.close()
+
+    def _prepare(self, files: Iterator[Upload]) -> Iterator[Outcome]:
+        return uploads.prepare_here(files, self.recorder)
 
     def list(self, after: str | None, limit: int, filter: Filter | None) -> list[Product]:
         check_page(after, limit, filter)

@@ -113,7 +113,7 @@ async def list_products(request: Request, given: Annotated[ListArguments, Query(
     listing = _front(request).coordinator.list
     products = await _work(request, listing, given.after or None, given.limit, given.filter)
     last = products[-1].product_id if len(products) == given.limit else None
-    more = last is not None and await _work(request, listing, last, 1, given.filter)
+    more = [] if last is None else await _work(request, listing, last, 1, given.filter)
     return ProductPage(products, last if more else None)
 
 

@@ -1,53 +1,49 @@
-"""Ingestion: rows become records on every core, and are written in batches."""
+"""Ingestion: uploads become records, on every core."""
 
 import os
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
-from pathlib import Path
 from typing import TypeVar
 
-from packshot.cluster.checks import check_metadata, check_product_id
-from packshot.cluster.records import Draft, Recorder, boxed_source
-from packshot.cluster.shard_set import ShardSet
+from packshot.cluster.records import Draft, Recorder
 from packshot.proto.errors import ImageError, InvalidArgumentError
-from packshot.proto.requests import NewImage, Row
-from packshot.proto.results import IngestReport, RowFailure
+from packshot.proto.requests import Upload
+from packshot.proto.results import RowFailure
 from packshot.shards.interface import Put
 
 Item = TypeVar("Item")
 Outcome = Put | RowFailure
-Job = tuple[Row, bytes | None]  # with the image's content; None reads it from the row's path
 
 BATCH = 512  # rows in one transaction: about 30 MB of records
 BATCH_SECONDS = 3  # slow rows are committed sooner, so that progress shows and an interruption loses little
-JOBS_AT_ONCE = 16  # for one thread; as many as the model takes at once on a GPU
+ROWS_AT_ONCE = 16  # for one thread; as many as the model takes at once on a GPU
 
 
-def prepare(jobs: Sequence[Job], recorder: Recorder) -> list[Outcome]:
+def prepare(uploads: Sequence[Upload], recorder: Recorder) -> list[Outcome]:
     """Each row as the write that stores it, or as the reason why it cannot be."""
-    drafts = [_draft(row, content, recorder) for row, content in jobs]
+    drafts = [_draft(upload, recorder) for upload in uploads]
     records = iter(recorder.finish([draft for draft in drafts if isinstance(draft, Draft)]))
     return [
-        Put(row.product_id, [next(records)], row.metadata, replace_sources=True)
+        Put(upload.row.product_id, [next(records)], upload.row.metadata, replace_sources=True)
         if isinstance(draft, Draft)
         else draft
-        for (row, _), draft in zip(jobs, drafts, strict=True)
+        for upload, draft in zip(uploads, drafts, strict=True)
     ]
 
 
-def prepare_locally(jobs: Iterable[Job], recorder: Recorder) -> Iterator[Outcome]:
+def prepare_locally(uploads: Iterable[Upload], recorder: Recorder) -> Iterator[Outcome]:
     """In the rows' order. Threads suffice, because decoding, the kernels and torch release the GIL."""
     pool = ThreadPoolExecutor(usable_cores(), "packshot-ingest")
     pending: deque[Future[list[Outcome]]] = deque()
-    ahead = max(BATCH // JOBS_AT_ONCE, usable_cores())  # enough to keep the cores busy during a write
-    remaining = iter(jobs)
+    ahead = max(BATCH // ROWS_AT_ONCE, usable_cores())  # enough to keep the cores busy during a write
+    remaining = iter(uploads)
     try:
-        while some := list(islice(remaining, JOBS_AT_ONCE)):
+        while some := list(islice(remaining, ROWS_AT_ONCE)):
             pending.append(pool.submit(prepare, some, recorder))
-            if len(pending) > ahead:
+            while len(pending) > ahead or (pending and pending[0].done()):
                 yield from pending.popleft().result()
         while pending:
             yield from pending.popleft().result()
@@ -57,23 +53,6 @@ def prepare_locally(jobs: Iterable[Job], recorder: Recorder) -> Iterator[Outcome
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def store(outcomes: Iterable[Outcome], shards: ShardSet, advance: Callable[[int], None]) -> IngestReport:
-    def announced() -> Iterator[Outcome]:
-        for outcome in outcomes:
-            advance(1)
-            yield outcome
-
-    started, remaining = time.monotonic(), announced()
-    failures: list[RowFailure] = []
-    products: list[str] = []
-    while batch := next_batch(remaining):
-        puts = [outcome for outcome in batch if isinstance(outcome, Put)]
-        shards.write(puts)
-        products += [put.product_id for put in puts]
-        failures += [outcome for outcome in batch if isinstance(outcome, RowFailure)]
-    return IngestReport(len(products), len(set(products)), failures, time.monotonic() - started)
 
 
 def next_batch(items: Iterator[Item]) -> list[Item]:
@@ -86,23 +65,8 @@ def next_batch(items: Iterator[Item]) -> list[Item]:
     return batch
 
 
-def source_of(row: Row) -> str:
-    return boxed_source(row.image, row.box)
-
-
-def _draft(row: Row, content: bytes | None, recorder: Recorder) -> Draft | RowFailure:
+def _draft(upload: Upload, recorder: Recorder) -> Draft | RowFailure:
     try:
-        check_product_id(row.product_id)
-        check_metadata(row.metadata)
-        return recorder.draft(
-            NewImage(read_file(row.image) if content is None else content, row.image, row.box)
-        )
+        return recorder.draft(upload.image)
     except (ImageError, InvalidArgumentError) as error:
-        return RowFailure(row.origin, row.product_id, row.image, str(error))
-
-
-def read_file(image: str) -> bytes:
-    try:
-        return Path(image).read_bytes()
-    except (OSError, ValueError) as error:  # ValueError: a NUL in the path
-        raise ImageError(f"cannot read the file: {getattr(error, 'strerror', error)}") from error
+        return RowFailure(upload.row.origin, upload.row.product_id, upload.row.image, str(error))

@@ -21,7 +21,8 @@ from packshot.cluster.ingestion import Outcome, prepare
 from packshot.cluster.records import Recorder
 from packshot.cluster.uploads import Preparer
 from packshot.proto.errors import UnavailableError
-from packshot.proto.public import ROW_FAILURE, UPLOAD, Upload
+from packshot.proto.public import ROW_FAILURE, UPLOAD
+from packshot.proto.requests import Upload
 from packshot.shards.interface import Put
 
 FEW_ROWS = 32  # so many are done on the coordinator, sooner than a job would have started
@@ -123,7 +124,7 @@ class _Worker:
 
     def __call__(self, block: pa.Table) -> pa.Table:
         uploads = map(UPLOAD.load, block["upload"].to_pylist())
-        outcomes = prepare([(upload.row, upload.content) for upload in uploads], self._recorder)
+        outcomes = prepare(list(uploads), self._recorder)
         puts = [PUT.dump(each) if isinstance(each, Put) else None for each in outcomes]
         failures = [None if isinstance(each, Put) else ROW_FAILURE.dump(each) for each in outcomes]
         return pa.table({"put": pa.array(puts, pa.binary()), "failure": pa.array(failures, pa.binary())})

@@ -1,6 +1,5 @@
 """From a catalog image to the record that a shard stores."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -8,6 +7,7 @@ import cv2
 import numpy as np
 
 from packshot.cluster.catalog import Values, codebook_in, settings_in, signer_in
+from packshot.proto.naming import boxed_source, image_id
 from packshot.proto.requests import NewImage
 from packshot.proto.results import Box
 from packshot.shards.interface import ImageRecord
@@ -23,6 +23,9 @@ from packshot.vision.vocabulary import Vocabulary
 
 PICTURE_SIDE = 640  # px; the stored picture is no larger
 PICTURE_QUALITY = 85
+SMALL_SIDE = 128  # px; a product whose longer side is below this has little print left to match
+BLANK_LEVELS = 16  # a picture whose colours all lie this close shows nothing
+FEW_FEATURES = 10  # no blank picture has so many
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,7 @@ class Recorder:
 
     def draft(self, image: NewImage) -> Draft:
         """The part of the work that a bad image can make fail."""
-        picture = product_picture(Photo(image.data), image.box)
+        picture = picture_of(image)
         features = self.codebook.describe(picture, self.detector.catalog)
         bgr = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
         jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, PICTURE_QUALITY])[1].tobytes()
@@ -76,17 +79,12 @@ class Recorder:
         ]
 
 
-def boxed_source(source: str, box: Box | None) -> str:
-    """A file that changed takes the place of its old self; each of its boxes is a source of its own."""
-    return f"{source}#{','.join(f'{edge:g}' for edge in box)}" if source and box else source
-
-
-def image_id(image: NewImage) -> str:
-    """The same content and box give the same id, so adding an image twice stores it once."""
-    box = image.box and [float(edge) for edge in image.box]
-    digest = hashlib.sha256(repr((box, getattr(image.data, "shape", None))).encode())
-    digest.update(image.data if isinstance(image.data, bytes) else image.data.tobytes())
-    return digest.hexdigest()[:16]
+def picture_of(image: NewImage) -> Pixels:
+    photo, box = Photo(image.data), image.box
+    if box and image.relative_box:
+        width, height = photo.size
+        box = box[0] * width, box[1] * height, box[2] * width, box[3] * height
+    return product_picture(photo, box)
 
 
 def product_picture(photo: Photo, box: Box | None) -> Pixels:
@@ -100,3 +98,20 @@ def product_picture(photo: Photo, box: Box | None) -> Pixels:
     else:
         product = Cutout(photo, box).at_least(PICTURE_SIDE)
     return fit(product, min(max(size_of(product)), PICTURE_SIDE))
+
+
+def warning_about(picture: Pixels) -> str:
+    """Why a product will be hard to recognise by this picture; empty if there is no reason."""
+    width, height = size_of(picture)
+    if np.ptp(picture.reshape(-1, 3), axis=0).max() < BLANK_LEVELS:
+        return "the image is blank"
+    if max(width, height) < SMALL_SIDE:
+        return f"the product is too small, at {width} x {height} px: its longer side needs {SMALL_SIDE}"
+    return ""
+
+
+def warning_about_record(record: ImageRecord) -> str:
+    """The same, without decoding the picture again where that cannot matter."""
+    if max(record.size) >= SMALL_SIDE and len(record.features.words) >= FEW_FEATURES:
+        return ""
+    return warning_about(Photo(record.picture).pixels(PICTURE_SIDE))

@@ -14,8 +14,7 @@ from packshot.cluster.ingestion import Outcome
 from packshot.cluster.layout import check_embedded_use, replica_path
 from packshot.proto.calls import current_call
 from packshot.proto.errors import UnavailableError
-from packshot.proto.public import Committed, Upload
-from packshot.proto.requests import CatalogOptions, ImageData, SearchOptions
+from packshot.proto.requests import CatalogOptions, ImageData, SearchOptions, Upload
 from packshot.proto.results import SearchResult
 from packshot.shards.contents import Contents, LocalContents
 from packshot.shards.interface import Shard
@@ -62,13 +61,6 @@ class ServedCoordinator(Coordinator):
                 result = super().search(image, options)
         return dataclasses.replace(result, missing_shards=sorted(call.missing)) if call.missing else result
 
-    def ingest_uploads(self, files: Iterator[Upload]) -> Iterator[Committed]:
-        added = 0
-        for committed, images in uploads.ingest_uploads(files, self._set, self._prepare):
-            added += images
-            yield committed
-        self._weights.refresh_if_stale(added)
-
     def backup(self) -> Iterator[bytes]:
         return backup.backup_parts(self._contents)
 
@@ -83,11 +75,8 @@ class ServedCoordinator(Coordinator):
 
     def _prepare(self, files: Iterator[Upload]) -> Iterator[Outcome]:
         if self._spread is None:
-            return self._prepare_here(files)
-        return self._spread(files, catalog.read_values(self._set), self._prepare_here)
-
-    def _prepare_here(self, files: Iterator[Upload]) -> Iterator[Outcome]:
-        return uploads.prepare_here(files, self.recorder)
+            return super()._prepare(files)
+        return self._spread(files, catalog.read_values(self._set), super()._prepare)
 
     def _warm_up(self) -> None:
         """Loads the kernels and the model, so that the first caller does not wait for them."""

@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from packshot.cluster.ingestion import read_file, usable_cores
-from packshot.cluster.records import product_picture
+from packshot.cluster.ingestion import usable_cores
+from packshot.cluster.records import picture_of
 from packshot.proto.errors import ImageError, InvalidArgumentError
-from packshot.proto.requests import Row
+from packshot.proto.fetching import read_location
+from packshot.proto.requests import Row, Upload
 from packshot.proto.results import RowFailure
-from packshot.vision.decode import Photo
 from packshot.vision.detectors import Detector
 from packshot.vision.learning import Samples, samples_of
 
@@ -25,9 +25,8 @@ def gather_samples(
 
     def sample(row: Row) -> Samples | RowFailure:
         try:
-            return samples_of(
-                product_picture(Photo(read_file(row.image)), row.box), detector, detector.catalog
-            )
+            picture = picture_of(Upload(row, read_location(row.image)).image)
+            return samples_of(picture, detector, detector.catalog)
         except (ImageError, InvalidArgumentError) as error:
             return RowFailure(row.origin, row.product_id, row.image, str(error))
 

@@ -1,108 +1,143 @@
-"""Ingestion of files that a caller uploads. Images that the catalog already has are not worked on again."""
+"""Ingestion of images with their content. Those that the catalog already has are not worked on again."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from itertools import chain
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 
 from packshot.cluster.checks import check_metadata, check_product_id
-from packshot.cluster.ingestion import Job, Outcome, next_batch, prepare_locally, source_of
-from packshot.cluster.records import Recorder, image_id
+from packshot.cluster.consignment import changes_metadata
+from packshot.cluster.ingestion import Outcome, next_batch, prepare_locally
+from packshot.cluster.records import Recorder, warning_about_record
 from packshot.cluster.shard_set import ShardSet
 from packshot.proto.errors import InvalidArgumentError
-from packshot.proto.public import Committed, Upload
-from packshot.proto.requests import NewImage, Row
-from packshot.proto.results import ProductImage, RowFailure
-from packshot.shards.interface import Put
+from packshot.proto.naming import boxed_source, image_id
+from packshot.proto.requests import Row, Upload
+from packshot.proto.results import Committed, Metadata, Product, Receipt, RowFailure
+from packshot.shards.interface import Amend, Put
 
-PORTION_BYTES = 256 << 20
+PORTION_BYTES = 256 << 20  # of files that this machine's cores may read ahead
+LOOKED_UP = 32  # rows whose products are read in one call,
+LOOKED_UP_BYTES = 32 << 20  # unless their files take more than this
+MOST_MOVED = 2048  # records, of about 60 KB, that may wait for a new image before them
 
 # One outcome for each upload, in order. It may read ahead, and on another thread.
 Preparer = Callable[[Iterator[Upload]], Iterator[Outcome]]
 
 
 @dataclass(frozen=True)
-class _Finished:
-    """A row whose image is stored already. Its metadata may still be new."""
+class _Known:
+    """A row whose image its product has already. Its metadata may still be new."""
 
     row: Row
+    image_id: str
+    moved: Put | None = None  # if the image had another source: its stored record, under the new one
 
 
-def ingest_uploads(
-    uploads: Iterator[Upload], shards: ShardSet, prepare: Preparer
-) -> Iterator[tuple[Committed, int]]:
-    """Tells of each batch when it is on disk, with the number of images that it added."""
-    steps = _in_order((_triage(upload, shards) for upload in uploads), prepare)
+def ingest_uploads(uploads: Iterator[Upload], shards: ShardSet, prepare: Preparer) -> Iterator[Committed]:
+    """Tells of each batch when it is on disk."""
+    steps = _in_order(_triaged(uploads, shards), prepare)
     while batch := next_batch(steps):
         yield _commit(batch, shards)
 
 
 def prepare_here(uploads: Iterator[Upload], recorder: Recorder) -> Iterator[Outcome]:
     """On this machine's cores, which read far ahead: so they get a bounded amount at a time."""
-
-    def portion(first: Upload) -> Iterator[Job]:
-        room = PORTION_BYTES
-        for upload in chain([first], uploads):
-            yield upload.row, upload.content
-            if (room := room - len(upload.content)) <= 0:
-                break
-
     for first in uploads:
-        yield from prepare_locally(portion(first), recorder)
+        yield from prepare_locally(_up_to(PORTION_BYTES, chain([first], uploads)), recorder)
 
 
-def _triage(upload: Upload, shards: ShardSet) -> Upload | _Finished | RowFailure:
+def _up_to(size: int, uploads: Iterator[Upload]) -> Iterator[Upload]:
+    for upload in uploads:
+        yield upload
+        if (size := size - len(upload.content)) <= 0:
+            break
+
+
+def _triaged(uploads: Iterator[Upload], shards: ShardSet) -> Iterator[Upload | _Known | RowFailure]:
+    while some := [_checked(each) for each in _up_to(LOOKED_UP_BYTES, islice(uploads, LOOKED_UP))]:
+        products = shards.get_many([each.row.product_id for each in some if isinstance(each, Upload)])
+        for step in some:
+            if isinstance(step, Upload) and (product := products.get(step.row.product_id)):
+                yield _known(step, product, shards) or step
+            else:
+                yield step
+
+
+def _checked(upload: Upload) -> Upload | RowFailure:
     row = upload.row
     try:
         check_product_id(row.product_id)
         check_metadata(row.metadata)
     except InvalidArgumentError as error:
         return RowFailure(row.origin, row.product_id, row.image, str(error))
-    product = shards.owner(row.product_id).get(row.product_id)
-    if product is None:
-        return upload
-    image = NewImage(upload.content, source_of(row), row.box)
-    return _Finished(row) if ProductImage(image_id(image), image.source) in product.images else upload
+    return upload
 
 
-def _in_order(
-    steps: Iterator[Upload | _Finished | RowFailure], prepare: Preparer
-) -> Iterator[Outcome | _Finished]:
+def _known(upload: Upload, product: Product, shards: ShardSet) -> _Known | None:
+    row, own_id = upload.row, image_id(upload.image)
+    source = boxed_source(row.image, row.box)
+    earlier = next((each for each in product.images if each.image_id == own_id), None)
+    if earlier is None:
+        return None
+    if earlier.source == source:
+        return _Known(row, own_id)
+    # The whole record is written again, because a row before this one may replace it by its old source.
+    [stored] = shards.owner(row.product_id).fetch([(row.product_id, own_id)])
+    if stored is None:
+        return None
+    record = replace(stored.record, source=source)
+    return _Known(row, own_id, Put(row.product_id, [record], row.metadata, replace_sources=True))
+
+
+def _in_order(steps: Iterator[Upload | _Known | RowFailure], prepare: Preparer) -> Iterator[Outcome | _Known]:
     """Only the uploads go through `prepare`, which is not even started until there is one."""
-    for first in steps:
-        if isinstance(first, Upload):
-            break
-        yield first
-    else:
-        return
-    waiting: deque[_Finished | RowFailure | None] = deque()  # None stands for one that is being prepared
+    waiting: deque[_Known | RowFailure | None] = deque()  # None stands for one that is being prepared
 
-    def unfinished() -> Iterator[Upload]:
+    def unfinished(first: Upload) -> Iterator[Upload]:
+        moved = 0
         for step in chain([first], steps):
             waiting.append(None if isinstance(step, Upload) else step)
             if isinstance(step, Upload):
                 yield step
+            elif isinstance(step, _Known) and step.moved and (moved := moved + 1) >= MOST_MOVED:
+                return
 
-    for outcome in prepare(unfinished()):
-        yield from iter(waiting.popleft, None)
-        yield outcome
-    yield from filter(None, waiting)
+    for step in steps:
+        if not isinstance(step, Upload):
+            yield step
+            continue
+        for outcome in prepare(unfinished(step)):
+            yield from iter(waiting.popleft, None)
+            yield outcome
+        yield from filter(None, waiting)
+        waiting.clear()
 
 
-def _commit(batch: list[Outcome | _Finished], shards: ShardSet) -> tuple[Committed, int]:
-    puts: list[Put] = []
-    touched: set[str] = set()
+def _commit(batch: list[Outcome | _Known], shards: ShardSet) -> Committed:
+    """A product whose rows end up saying what is stored is not written at all."""
+    writes: list[Put | Amend] = []
+    said: dict[str, Metadata] = {}
     for step in batch:
-        if isinstance(step, _Finished) and step.row.metadata:
-            product_id, metadata = step.row.product_id, step.row.metadata
-            product = shards.owner(product_id).get(product_id)  # None if it has been deleted meanwhile
-            if product_id in touched or (
-                product and repr(product.metadata | metadata) != repr(product.metadata)
-            ):
-                step = Put(product_id, [], metadata)
-        if isinstance(step, Put):
-            puts.append(step)
-            touched.add(step.product_id)
-    shards.write(puts)
-    failures = {position: step for position, step in enumerate(batch) if isinstance(step, RowFailure)}
-    return Committed(len(batch), failures), sum(len(put.images) for put in puts)
+        write = (
+            (step.moved or Amend(step.row.product_id, step.row.metadata))
+            if isinstance(step, _Known)
+            else step
+        )
+        if not isinstance(write, RowFailure):
+            writes.append(write)
+            said.setdefault(write.product_id, {}).update(write.metadata)
+    known = {step.row.product_id for step in batch if isinstance(step, _Known)}
+    stored = shards.get_many([product_id for product_id in known if said[product_id]])
+    updated = {name for name, product in stored.items() if changes_metadata(product, said[name])}
+    written = updated | {write.product_id for write in writes if isinstance(write, Put)}
+    shards.write([write for write in writes if write.product_id in written])
+    return Committed([_receipt(step, updated) for step in batch])
+
+
+def _receipt(step: Outcome | _Known, updated: set[str]) -> Receipt:
+    if isinstance(step, RowFailure):
+        return Receipt(failure=step.cause)
+    if isinstance(step, _Known):
+        return Receipt(step.image_id, unchanged=True, updated=step.row.product_id in updated)
+    return Receipt(step.images[0].image_id, warning=warning_about_record(step.images[0]))

@@ -17,6 +17,10 @@ class ManifestError(PackshotError):
     """A folder or manifest that cannot be read as a list of products."""
 
 
+class SyncRefusedError(ManifestError):
+    """A sync would remove so much that its sources are probably cut short. Nothing was changed."""
+
+
 class CatalogError(PackshotError):
     """A catalog that is damaged, closed, of another format, or cannot be written."""
 

@@ -4,6 +4,10 @@ import math
 import os
 import re
 import stat
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from packshot.proto.errors import ImageError, InvalidArgumentError
 
@@ -12,6 +16,10 @@ STORE_SCHEMES = ("s3", "gs")
 
 _SECONDS = 30  # for one image, with all its retries
 _MEGABYTES = 200  # an uncompressed TIFF of 50 megapixels passes
+
+_DOWNLOADS = 16  # at once
+_AHEAD = 256  # images that may wait behind a slow one,
+_AHEAD_BYTES = 256 << 20  # as long as they take no more than this
 
 # Query parameters that sign a URL or hold a key: S3, CloudFront, Google Cloud, Azure and the usual names.
 _SECRET_PARAMETER = re.compile(
@@ -30,6 +38,43 @@ def read_location(location: str) -> bytes:
     from packshot.proto.downloads import download  # its libraries are slow to import
 
     return download(location, _setting("PACKSHOT_FETCH_SECONDS", _SECONDS), max_bytes)
+
+
+def read_locations(locations: Iterable[str]) -> Iterator[bytes | ImageError]:
+    """In order. Downloads run ahead in parallel; a file is read at its turn, which needs no thread."""
+    waiting: deque[str | Future[bytes | ImageError]] = deque()
+    downloads = threading.BoundedSemaphore(2 * _DOWNLOADS)  # running or queued
+
+    def take() -> bytes | ImageError:
+        first = waiting.popleft()
+        return _content_or_error(first) if isinstance(first, str) else first.result()
+
+    def full() -> bool:
+        arrived = (each.result() for each in waiting if isinstance(each, Future) and each.done())
+        held = sum(len(each) for each in arrived if isinstance(each, bytes))
+        return len(waiting) >= _AHEAD or held >= _AHEAD_BYTES
+
+    pool = ThreadPoolExecutor(_DOWNLOADS, "packshot-fetch")
+    try:
+        for location in locations:
+            if is_remote(location):
+                downloads.acquire()
+                waiting.append(download := pool.submit(_content_or_error, location))
+                download.add_done_callback(lambda _: downloads.release())
+            else:
+                waiting.append(location)
+            while waiting and (isinstance(waiting[0], str) or waiting[0].done() or full()):
+                yield take()
+        while waiting:
+            yield take()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def check_limits() -> None:
+    """Raises InvalidArgumentError if a variable is wrong, which is no fault of any one row."""
+    _setting("PACKSHOT_FETCH_MEGABYTES", _MEGABYTES)
+    _setting("PACKSHOT_FETCH_SECONDS", _SECONDS)
 
 
 def scheme_of(location: str) -> str:
@@ -62,6 +107,13 @@ def without_credentials(location: str) -> str:
 def check_size(size: int, max_bytes: int) -> None:
     if size > max_bytes:
         raise ImageError(f"larger than {max_bytes / 1e6:g} MB; PACKSHOT_FETCH_MEGABYTES raises the limit")
+
+
+def _content_or_error(location: str) -> bytes | ImageError:
+    try:
+        return read_location(location)
+    except ImageError as error:
+        return error
 
 
 def _read_file(path: str, max_bytes: int) -> bytes:

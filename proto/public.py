@@ -2,23 +2,11 @@
 
 from dataclasses import dataclass
 
-from packshot.proto.requests import Row, Service
-from packshot.proto.results import CatalogStats, RowFailure
+from packshot.proto.requests import Service, Upload
+from packshot.proto.results import CatalogStats, Committed, RowFailure
 from packshot.proto.rpc import methods_of, path_of
 from packshot.proto.v1 import catalog_pb2
 from packshot.proto.wire import Packer
-
-
-@dataclass(frozen=True)
-class Upload:
-    row: Row
-    content: bytes  # of the file that the row names
-
-
-@dataclass(frozen=True)
-class Committed:
-    rows: int  # this many more are on disk, or have failed for good
-    failures: dict[int, RowFailure]  # by position among them
 
 
 @dataclass(frozen=True)

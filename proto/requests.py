@@ -52,6 +52,7 @@ class NewImage:
     data: ImageData
     source: str = ""
     box: Box | None = None  # index only this part, in pixels of the image as displayed
+    relative_box: bool = False  # the box is in fractions of the image's width and height instead
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,20 @@ class Row:
 
     origin: str  # see RowFailure.origin
     product_id: str
-    image: str  # an absolute path
+    image: str  # an absolute path, a URL or an object-store URI
     box: Box | None = None
     metadata: Metadata = field(default_factory=dict)
     relative_box: bool = False  # the box is in fractions of the image's width and height
+
+
+@dataclass(frozen=True)
+class Upload:
+    row: Row
+    content: bytes  # of the file that the row names
+
+    @property
+    def image(self) -> NewImage:
+        return NewImage(self.content, self.row.image, self.row.box, self.row.relative_box)
 
 
 @dataclass(frozen=True)

@@ -58,11 +58,52 @@ class RowFailure:
 
 
 @dataclass(frozen=True)
+class RowWarning:
+    """The row was loaded, but its product will be hard to recognise by this image."""
+
+    origin: str
+    product_id: str
+    image: str
+    cause: str
+
+
+@dataclass(frozen=True)
+class Duplicate:
+    """Products that a photo cannot tell apart, because they have the same image."""
+
+    product_ids: list[str]
+    sources: list[str]  # of that image, for each of them
+    identical: bool = True  # the files are; otherwise they only look alike
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What became of one row."""
+
+    image_id: str = ""  # empty if it failed
+    failure: str = ""
+    warning: str = ""
+    unchanged: bool = False  # the product had this image already
+    updated: bool = False  # with such an image: the product's metadata changed
+
+
+@dataclass(frozen=True)
+class Committed:
+    receipts: list[Receipt]  # for the next rows, which are on disk or have failed for good
+
+
+@dataclass(frozen=True)
 class IngestReport:
-    images: int  # rows that were loaded
+    images: int  # rows that are now in the catalog, new or not
     products: int  # distinct products among them
     failures: list[RowFailure]
     seconds: float
+    unchanged: int = 0  # of `images`: those that the catalog had already
+    updated: int = 0  # products that got new metadata with an unchanged image
+    removed: list[str] = field(default_factory=list)  # with sync: products that have left the sources
+    trimmed: int = 0  # with sync: products that lost an image or a field
+    warnings: list[RowWarning] = field(default_factory=list)
+    duplicates: list[Duplicate] = field(default_factory=list)  # among the rows
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from grpc_reflection.v1alpha import reflection
 
 from packshot.proto.calls import Call, calling
 from packshot.proto.errors import ClusterError, InvalidArgumentError, PackshotError
+from packshot.proto.naming import valid_text
 from packshot.proto.rpc import ERROR_TRAILER, PING_EVERY_MS, Method, key_header, status_of
-from packshot.proto.wire import valid_text
 
 THREADS = 32
 MAX_CALLS = 256  # running or waiting; more are refused with a retryable error

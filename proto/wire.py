@@ -24,6 +24,7 @@ from google.protobuf.message import DecodeError, EncodeError
 from numpy.typing import NDArray
 
 from packshot.proto.errors import InvalidArgumentError, PackshotError
+from packshot.proto.naming import valid_text
 
 Value = TypeVar("Value")
 
@@ -208,11 +209,6 @@ def _array(hint: Any) -> _Codec:
         return np.ndarray(shape, dtype, data)
 
     return _Codec(encode, decode)
-
-
-def valid_text(text: str) -> str:
-    """Protobuf takes Unicode only, and a file's name may hold other bytes: those are spelled out."""
-    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def _any_text(data: bytes) -> str:

@@ -154,14 +154,16 @@ class CatalogStats(_message.Message):
     def __init__(self, products: _Optional[int] = ..., images: _Optional[int] = ..., shards: _Optional[int] = ..., segments: _Optional[int] = ..., disk_bytes: _Optional[int] = ...) -> None: ...
 
 class NewImage(_message.Message):
-    __slots__ = ("data", "source", "box")
+    __slots__ = ("data", "source", "box", "relative_box")
     DATA_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     BOX_FIELD_NUMBER: _ClassVar[int]
+    RELATIVE_BOX_FIELD_NUMBER: _ClassVar[int]
     data: Image
     source: str
     box: Box
-    def __init__(self, data: _Optional[_Union[Image, _Mapping]] = ..., source: _Optional[str] = ..., box: _Optional[_Union[Box, _Mapping]] = ...) -> None: ...
+    relative_box: bool
+    def __init__(self, data: _Optional[_Union[Image, _Mapping]] = ..., source: _Optional[str] = ..., box: _Optional[_Union[Box, _Mapping]] = ..., relative_box: _Optional[bool] = ...) -> None: ...
 
 class Row(_message.Message):
     __slots__ = ("origin", "product_id", "image", "box", "metadata", "relative_box")
@@ -199,20 +201,25 @@ class Upload(_message.Message):
     content: bytes
     def __init__(self, row: _Optional[_Union[Row, _Mapping]] = ..., content: _Optional[bytes] = ...) -> None: ...
 
+class Receipt(_message.Message):
+    __slots__ = ("image_id", "failure", "warning", "unchanged", "updated")
+    IMAGE_ID_FIELD_NUMBER: _ClassVar[int]
+    FAILURE_FIELD_NUMBER: _ClassVar[int]
+    WARNING_FIELD_NUMBER: _ClassVar[int]
+    UNCHANGED_FIELD_NUMBER: _ClassVar[int]
+    UPDATED_FIELD_NUMBER: _ClassVar[int]
+    image_id: str
+    failure: str
+    warning: str
+    unchanged: bool
+    updated: bool
+    def __init__(self, image_id: _Optional[str] = ..., failure: _Optional[str] = ..., warning: _Optional[str] = ..., unchanged: _Optional[bool] = ..., updated: _Optional[bool] = ...) -> None: ...
+
 class Committed(_message.Message):
-    __slots__ = ("rows", "failures")
-    class FailuresEntry(_message.Message):
-        __slots__ = ("key", "value")
-        KEY_FIELD_NUMBER: _ClassVar[int]
-        VALUE_FIELD_NUMBER: _ClassVar[int]
-        key: int
-        value: RowFailure
-        def __init__(self, key: _Optional[int] = ..., value: _Optional[_Union[RowFailure, _Mapping]] = ...) -> None: ...
-    ROWS_FIELD_NUMBER: _ClassVar[int]
-    FAILURES_FIELD_NUMBER: _ClassVar[int]
-    rows: int
-    failures: _containers.MessageMap[int, RowFailure]
-    def __init__(self, rows: _Optional[int] = ..., failures: _Optional[_Mapping[int, RowFailure]] = ...) -> None: ...
+    __slots__ = ("receipts",)
+    RECEIPTS_FIELD_NUMBER: _ClassVar[int]
+    receipts: _containers.RepeatedCompositeFieldContainer[Receipt]
+    def __init__(self, receipts: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ...) -> None: ...
 
 class FilePart(_message.Message):
     __slots__ = ("content",)

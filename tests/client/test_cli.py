@@ -140,3 +140,21 @@ def test_demo_is_right_and_leaves_only_what_was_asked_for():
     assert ": match" in run("search", "kept/photos/photo-1.jpg", "--data", "kept/catalog").stdout
     assert "not empty" in run("demo", "--keep", "kept", status=1).stderr
     assert "not drawn by Packshot" in run("demo", "--out", "0.jpg", status=1).stderr
+
+
+def test_failed_rows_go_to_a_file_unless_the_run_is_dry(products):
+    Path("list.csv").write_text(f"Photo,SKU\nlate.jpg,a\n{products}/sku-0.jpg,b\n")
+    options = ["--data", "new", "--model", "none", "--column", "image=Photo", "--column", "product_id=SKU"]
+    before = names()
+    result = run("ingest", "list.csv", *options, "--dry-run", status=1)
+    assert result.stdout == "Would load 1 image of 1 product; 1 failed\n" and names() == before
+    assert "list.failed.jsonl" in run("ingest", "list.csv", *options, status=1).stderr
+    Path("late.jpg").write_bytes(encode(packshot(1)))
+    assert json.loads(run("ingest", "list.failed.jsonl", *options, "--json").stdout)["images"] == 1
+    assert not Path("list.failed.jsonl").exists()
+
+    result = run("delete", "a", "absent", "--data", "new", status=1)
+    assert (result.stdout, result.stderr) == ("Deleted a\n", "Error: there is no product 'absent'\n")
+    assert run("list", "--data", "new").stdout == "b\t1 image\t{}\n"
+    for wrong in (["update", "b"], ["update", "b", "--metadata", "[]"], ["list", "--filter", "a=b"]):
+        run(*wrong, "--data", "new", status=2)

@@ -16,7 +16,7 @@ from packshot.cluster.coordinator import Coordinator
 from packshot.cluster.ingestion import prepare
 from packshot.cluster.records import Recorder
 from packshot.proto.errors import CatalogError, InvalidArgumentError
-from packshot.proto.requests import CatalogOptions, NewImage, Row, SearchOptions
+from packshot.proto.requests import CatalogOptions, NewImage, Row, SearchOptions, Upload
 
 SMALL = "facebook/dinov2-small"
 PRODUCTS = 6
@@ -110,7 +110,7 @@ def test_a_preset_serves_every_method(rows, photo, tmp_path, preset, model):
 
 def test_a_recorder_rebuilt_from_the_values_makes_the_stored_records(catalog, rows):
     missing = Row("line 3", "gone", rows[0].image + ".missing")
-    jobs = [(rows[0], None), (missing, None), (missing, encode(packshot(1)))]
+    jobs = [Upload(rows[0], encode(packshot(0))), Upload(missing, b""), Upload(missing, encode(packshot(1)))]
     first, failure, sent = prepare(jobs, Recorder(read_values(catalog.shards[0])))
     assert (failure.origin, sent.product_id) == ("line 3", "gone")
     for product_id, [record] in (("sku-0", first.images), ("sku-1", sent.images)):

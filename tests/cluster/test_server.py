@@ -146,7 +146,7 @@ def test_the_server_opens_no_path_that_a_caller_names(front, products):
     address = front().address
     upload = pb.Upload(row={"product_id": "tea", "image": str(products / "sku-0.jpg")})
     [answer] = call(address, "Ingest", upload)
-    assert "empty" in pb.Committed.FromString(answer).failures[0].cause
+    assert "empty" in pb.Committed.FromString(answer).receipts[0].failure
     assert call(address, "Get", pb.GetRequest(product_id="tea")) == [b""]
 
 
