@@ -25,7 +25,7 @@ def library() -> Any:
         import pyhesaff
     except ImportError as error:
         raise CatalogError(
-            f"Hessian-Affine features need `pip install 'packshot[hessian-affine]'`: {error}"
+            f"Hessian-Affine features need `pip install pyhesaff`: {error}"
         ) from error
     return pyhesaff
 
