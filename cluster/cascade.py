@@ -14,7 +14,7 @@ from packshot.vision.cutout import Cutout
 from packshot.vision.decode import Photo
 from packshot.vision.detectors import View
 
-GLANCE = Look(View(320**2, 2, 320), words=2, products=6, checked=5, least=0.3)
+GLANCE = Look(View(240**2, 2, 200), words=2, products=6, checked=5, least=0.3)
 CLOSE = Look(View(560**2, 2, 1200), words=3, products=20, checked=8, least=0.1)
 FINE = Look(View(1400**2, 2, 3500), words=3, products=20, checked=8, least=0.1)  # for small things
 FINE_GAIN = 1.3  # times the pixels of the close look that make a fine one worth its time

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from packshot.vision.centres import Centres
 from packshot.vision.jit import kernel
 from packshot.vision.resize import Pixels
-from packshot.vision.vocabulary import half_square_norms, nearest_of_all
 
 Floats = NDArray[np.float32]
 
@@ -67,9 +67,8 @@ class ColourVocabulary:
 
     def encode(self, pixels: Pixels, keypoints: Floats) -> NDArray[np.uint16]:
         """(n,): each keypoint's nearest colour word."""
-        nearest = nearest_of_all(colour_histograms(pixels, keypoints), self.centres, self._half_norms, 1)
-        return nearest[:, 0].astype(np.uint16)
+        return self._searchable.nearest(colour_histograms(pixels, keypoints), 1)[:, 0].astype(np.uint16)
 
     @cached_property
-    def _half_norms(self) -> Floats:
-        return half_square_norms(self.centres)
+    def _searchable(self) -> Centres:
+        return Centres(self.centres[None])

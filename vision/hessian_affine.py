@@ -24,9 +24,7 @@ def library() -> Any:
     try:
         import pyhesaff
     except ImportError as error:
-        raise CatalogError(
-            f"Hessian-Affine features need `pip install pyhesaff`: {error}"
-        ) from error
+        raise CatalogError(f"Hessian-Affine features need `pip install pyhesaff`: {error}") from error
     return pyhesaff
 
 

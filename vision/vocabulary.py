@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from packshot.vision.centres import Centres
 from packshot.vision.coded import CodedFeatures
 from packshot.vision.features import Features
 from packshot.vision.jit import fast_kernel
@@ -26,7 +27,7 @@ class Vocabulary:
 
     mean: NDArray[np.float32]  # (descriptor length,)
     projection: NDArray[np.float32]  # (descriptor length, d): principal axes, randomly rotated
-    branches: NDArray[np.int8]  # (d, branches): centres, one a column so that the search vectorises
+    branches: NDArray[np.int8]  # (d, branches): centres, one a column
     leaves: NDArray[np.int8]  # (branches, d, leaves): the words' centres
     leaf_counts: NDArray[np.int32] | None = None  # (branches,): the leaves in use; None if all are
     medians: NDArray[np.int8] | None = None  # (words, 64); None if the centres stand in for them
@@ -47,10 +48,8 @@ class Vocabulary:
         self, points: NDArray[np.float32], words_each: int = 1, beam: int = 4
     ) -> NDArray[np.int32]:
         """(n, words_each), for projected descriptors."""
-        branch_norms, leaf_norms = self._half_norms
-        branches = nearest_of_all(points, self.branches, branch_norms, min(beam, len(self.leaves)))
-        keep = min(words_each, self.words)
-        return nearest_centres(points, branches, self.leaves, leaf_norms, self._first_words, keep)
+        branches, leaves = self._centres
+        return leaves.nearest(points, words_each, branches.nearest(points, beam))
 
     def arrays(self) -> dict[str, Any]:
         named = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -71,8 +70,8 @@ class Vocabulary:
         return cls.from_bytes(files(__package__).joinpath("vocabulary.npz").read_bytes())
 
     @cached_property
-    def _half_norms(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        return half_square_norms(self.branches), half_square_norms(self.leaves)
+    def _centres(self) -> tuple[Centres, Centres]:
+        return Centres(self.branches[None]), Centres(self.leaves, self._first_words)
 
     @cached_property
     def _first_words(self) -> NDArray[np.int64]:
@@ -91,19 +90,6 @@ class Vocabulary:
         )
 
 
-def half_square_norms(centres: NDArray[np.int8]) -> NDArray[np.float32]:
-    """For centres that are columns, (..., d, count)."""
-    return np.asarray(np.einsum("...dc,...dc->...c", centres, centres, dtype=np.float32) / np.float32(2))
-
-
-def nearest_of_all(
-    points: NDArray[np.float32], centres: NDArray[np.int8], half_norms: NDArray[np.float32], keep: int
-) -> NDArray[np.int32]:
-    """(n, keep): an exact search of `centres` (d, count)."""
-    one_group, firsts = np.zeros((len(points), 1), np.int32), np.array([0, centres.shape[1]])
-    return nearest_centres(points, one_group, centres[None], half_norms[None], firsts, keep)
-
-
 @fast_kernel
 def project(
     descriptors: NDArray[np.float32], mean: NDArray[np.float32], projection: NDArray[np.float32]
@@ -111,55 +97,16 @@ def project(
     """(descriptors - mean) @ projection. BLAS would wake its thread pool for this small product."""
     axes = np.ascontiguousarray(projection.T)
     points = np.empty((len(descriptors), len(axes)), np.float32)
+    centred = np.empty(len(mean), np.float32)
     for i in range(len(descriptors)):
+        for j in range(len(mean)):
+            centred[j] = descriptors[i, j] - mean[j]
         for axis in range(len(axes)):
             total = np.float32(0)
             for j in range(len(mean)):
-                total += (descriptors[i, j] - mean[j]) * axes[axis, j]
+                total += centred[j] * axes[axis, j]
             points[i, axis] = total
     return points
-
-
-@fast_kernel
-def nearest_centres(
-    points: NDArray[np.float32],
-    groups: NDArray[np.int32],
-    centres: NDArray[np.int8],
-    half_norms: NDArray[np.float32],
-    firsts: NDArray[np.int64],
-    keep: int,
-) -> NDArray[np.int32]:
-    """(n, keep): each point's nearest centres within its `groups` (n, g), as `firsts[group]` + centre.
-
-    `centres` is (groups, d, largest group), with d a multiple of 8.
-    """
-    _, dimensions, largest = centres.shape
-    nearest = np.zeros((len(points), keep), np.int32)
-    distances = np.empty(keep, np.float32)
-    apart = np.empty(largest, np.float32)  # half the squared distance, less a constant of the point
-    for i in range(len(points)):
-        point = points[i]
-        distances[:] = 1e30
-        for group in groups[i]:
-            block, size = centres[group], firsts[group + 1] - firsts[group]
-            for centre in range(size):
-                apart[centre] = half_norms[group, centre]
-            for eighth in range(dimensions // 8):
-                for centre in range(size):
-                    total = apart[centre]
-                    for axis in range(8):
-                        total -= point[8 * eighth + axis] * np.float32(block[8 * eighth + axis, centre])
-                    apart[centre] = total
-            worst = distances[keep - 1]
-            for centre in range(size):
-                if apart[centre] < worst:
-                    place = keep - 1
-                    while place > 0 and distances[place - 1] > apart[centre]:
-                        distances[place], nearest[i, place] = distances[place - 1], nearest[i, place - 1]
-                        place -= 1
-                    distances[place], nearest[i, place] = apart[centre], firsts[group] + centre
-                    worst = distances[keep - 1]
-    return nearest
 
 
 @fast_kernel

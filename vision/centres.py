@@ -1,0 +1,103 @@
+"""The nearest of many int8 centres, in integers: twice as wide as floats, and the same on any CPU."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numpy.typing import NDArray
+
+from packshot.vision.jit import kernel
+from packshot.vision.llvm import I8, I16, I32, I64, call, cgutils, load, operation, repeated, types
+
+TILE = 32  # centres that are measured at once
+FINER = 16  # steps of a point for each step of a centre
+LARGEST = 1 << 13  # steps of a point; over 128 axes the sums then stay far below FAR
+FAR = 1 << 30  # the distance of the padding
+
+
+class Centres:
+    def __init__(self, centres: NDArray[np.int8], firsts: NDArray[np.int64] | None = None) -> None:
+        """`centres` is (groups, d, largest group), with an even d.
+
+        `firsts` numbers each group's first centre, and ends with their count; one group needs none.
+        """
+        groups, dimensions, largest = centres.shape
+        self._firsts = np.array([0, largest]) if firsts is None else firsts
+        padded = np.pad(centres, ((0, 0), (0, 0), (0, -largest % TILE)))
+        norms = np.einsum("gdc,gdc->gc", padded, padded, dtype=np.int32) * (FINER // 2)
+        norms[np.arange(norms.shape[1]) >= np.diff(self._firsts)[:, None]] = FAR
+        self._half_norms = norms.reshape(groups, -1, TILE)
+        # (groups, tiles, pairs of axes, TILE, 2), since processors multiply and add neighbours in one step
+        self._tiles = padded.reshape(groups, dimensions // 2, 2, -1, TILE).transpose(0, 3, 1, 4, 2).copy()
+
+    def nearest(
+        self, points: NDArray[np.float32], keep: int, groups: NDArray[np.int32] | None = None
+    ) -> NDArray[np.int32]:
+        """(n, keep): each point's nearest centres within its `groups` (n, g), or within the only one."""
+        if groups is None:
+            groups = np.zeros((len(points), 1), np.int32)
+        steps = np.rint(points * FINER).clip(-LARGEST, LARGEST).astype(np.int16)
+        keep = min(keep, int(self._firsts[-1]))
+        return _nearest(steps, groups, self._tiles, self._half_norms, self._firsts, keep)
+
+
+@operation(types.int64(types.int64, types.int64, types.int64, types.int64, types.int64))
+def _measure_tile(builder: Any, point: Any, tile: Any, pairs: Any, half_norms: Any, out: Any) -> Any:
+    """Writes each centre's half norm less its product with the point to `out`, and returns the least."""
+    sums, wide = ir.VectorType(I32, TILE), ir.VectorType(I32, 2 * TILE)
+    left = cgutils.alloca_once_value(builder, load(builder, half_norms, sums))
+    with cgutils.for_range(builder, pairs) as loop:
+        pair = load(builder, builder.add(point, builder.mul(loop.index, I64(4))), I32)
+        own = builder.bitcast(repeated(builder, pair, TILE), ir.VectorType(I16, 2 * TILE))
+        row = builder.add(tile, builder.mul(loop.index, I64(2 * TILE)))
+        theirs = builder.sext(load(builder, row, ir.VectorType(I8, 2 * TILE)), wide)
+        products = builder.mul(builder.sext(own, wide), theirs)
+        even, odd = (
+            builder.shuffle_vector(products, products, sums(list(range(first, 2 * TILE, 2))))
+            for first in (0, 1)
+        )
+        builder.store(builder.sub(builder.load(left), builder.add(even, odd)), left)
+    builder.store(builder.load(left), builder.inttoptr(out, sums.as_pointer()), align=4)
+    return builder.sext(call(builder, f"llvm.vector.reduce.smin.v{TILE}i32", I32, builder.load(left)), I64)
+
+
+@kernel
+def _nearest(
+    points: NDArray[np.int16],
+    groups: NDArray[np.int32],
+    tiles: NDArray[np.int8],
+    half_norms: NDArray[np.int32],
+    firsts: NDArray[np.int64],
+    keep: int,
+) -> NDArray[np.int32]:
+    nearest = np.zeros((len(points), keep), np.int32)
+    distances = np.empty(keep, np.int32)
+    apart = np.empty(
+        (tiles.shape[1], TILE), np.int32
+    )  # half the squared distance, less a constant of the point
+    least = np.empty(tiles.shape[1], np.int32)
+    for i in range(len(points)):
+        distances[:] = FAR
+        point = points.ctypes.data + i * points.strides[0]
+        for group in groups[i]:
+            used = -((firsts[group] - firsts[group + 1]) // TILE)
+            for tile in range(used):
+                place = group * tiles.shape[1] + tile
+                least[tile] = _measure_tile(
+                    point,
+                    tiles.ctypes.data + place * tiles.strides[1],
+                    tiles.shape[2],
+                    half_norms.ctypes.data + place * half_norms.strides[1],
+                    apart.ctypes.data + tile * apart.strides[0],
+                )
+            for tile in range(used):
+                if least[tile] >= distances[keep - 1]:
+                    continue
+                for centre in range(TILE):
+                    distance, place = apart[tile, centre], keep - 1
+                    if distance < distances[place]:
+                        while place > 0 and distances[place - 1] > distance:
+                            distances[place], nearest[i, place] = distances[place - 1], nearest[i, place - 1]
+                            place -= 1
+                        distances[place], nearest[i, place] = distance, firsts[group] + tile * TILE + centre
+    return nearest
