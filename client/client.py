@@ -169,7 +169,7 @@ class Client:
             source = full_path(picture) if isinstance(picture, str | os.PathLike) else ""
             with naming(picture):
                 if source and len(pictures) > 1:
-                    check_image_file(Path(source))  # here it is still known which of them is bad
+                    check_image_file(source)  # here it is still known which of them is bad
                 images.append(NewImage(read_image(picture), source, box))
         with naming(pictures[0]) if len(pictures) == 1 else nullcontext():
             return self._service.add(product_id, images, {} if metadata is None else metadata, replace)

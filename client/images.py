@@ -1,8 +1,11 @@
 """Every way to pass a picture, turned into what a service takes."""
 
+# ruff: noqa: PTH100, PTH116, PTH123  (for each row of a manifest, pathlib costs as much as hashing the image)
+
 from __future__ import annotations
 
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -52,18 +55,20 @@ def read_image(image: ImageLike) -> ImageData:
 
 def full_path(path: PathLike) -> str:
     """One name for a file, from whichever folder it is named: the catalog knows its images by it."""
-    path = Path(path)
-    return str(path.resolve() if ".." in path.parts and "\0" not in str(path) else path.absolute())
+    text = os.fspath(path)
+    if ".." in text.split("/") and "\0" not in text:  # what ".." means depends on links
+        return os.path.realpath(text)
+    return os.path.abspath(text)
 
 
-def check_image_file(path: Path) -> None:
+def check_image_file(path: PathLike) -> None:
     """Raise ImageError unless the file begins like a picture. Only its first bytes are read."""
     from packshot.vision.decode import image_format
 
     with _reading():
-        if path.exists() and not path.is_file():
+        if not stat.S_ISREG(os.stat(path).st_mode):
             raise ImageError("not an image: it is a folder or a special file")
-        with path.open("rb", buffering=0) as file:
+        with open(path, "rb", buffering=0) as file:
             image_format(file.read(64))
 
 

@@ -100,7 +100,7 @@ def _location(written: Any, folder: Path) -> str:
         return ""
     if is_remote(written):
         return written
-    return full_path(written if written.startswith("/") else folder / written.replace("\\", "/"))
+    return full_path(written if written.startswith("/") else f"{folder}/" + written.replace("\\", "/"))
 
 
 def _check_image(written: Any, image: str) -> None:
@@ -109,7 +109,7 @@ def _check_image(written: Any, image: str) -> None:
     if is_remote(image):
         check_scheme(image)
     else:
-        check_image_file(Path(image))
+        check_image_file(image)
 
 
 def _box(cells: tuple[Any, ...], delimiter: str) -> Box | None:

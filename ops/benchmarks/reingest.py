@@ -45,9 +45,8 @@ def main() -> None:
             again = statistics.median(seconds(ingest, folder) for _ in range(REPEATS))
             with Client.open(folder) as shop:
                 images = shop.stats().images
-        print(
-            f"{ingest.__name__}: {images:,} images in {first:.1f} s, again in {again:.2f} s ({again / first:.1%})"
-        )
+        times = f"{first:.1f} s, again in {again:.2f} s ({again / first:.1%})"
+        print(f"{ingest.__name__}: {images:,} images in {times}")
 
 
 if __name__ == "__main__":

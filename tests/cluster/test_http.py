@@ -376,7 +376,7 @@ def test_the_examples_in_the_docs_run(serving, products, shots, tmp_path):
     (tmp_path / "front.jpg").write_bytes((products / "sku-0.jpg").read_bytes())
     text = (ROOT / "docs" / "http.md").read_text() + (ROOT / "README.md").read_text()
     examples = re.findall(r"^(curl .*?(?<!\\))\n(?:# (.*?)\n)?", text, re.MULTILINE | re.DOTALL)
-    assert len(examples) >= 8
+    assert len(examples) >= 9
     with serving(tmp_path / "catalog") as (_, process):
         address = process.stdout.readline().split("//")[-1].strip()
         for command, shown in examples:
