@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packshot.client import sync
-from packshot.client.failed_rows import check_failed_rows_path, write_failed_rows
+from packshot.client.failed_rows import SUFFIX, check_failed_rows_path, write_failed_rows
 from packshot.client.paging import each_product
 from packshot.client.progress import Progress, advancing
 from packshot.client.sources import Export, read_export
@@ -34,10 +34,7 @@ def load(
 ) -> IngestReport:
     """`catalog` is the folder of an embedded one."""
     started = time.perf_counter()
-    if not (isinstance(options.max_removal, int | float) and 0 <= options.max_removal <= 1):
-        raise InvalidArgumentError(f"max_removal is a share from 0 to 1, not {options.max_removal!r}")
-    if options.failed:
-        check_failed_rows_path(options.failed)
+    _check(sources, options)
     export = read_export(sources, catalog, options.columns)
     gone = sync.departed(export, _products(service), options.max_removal) if options.sync else []
     report = _load_rows(service, export, options)
@@ -51,6 +48,20 @@ def load(
                 service.prune(removals[first : first + MAX_PAGE])
         report = replace(report, removed=gone, trimmed=len(trimmings))
     return replace(report, seconds=time.perf_counter() - started)
+
+
+def _check(sources: Sequence[Path], options: LoadOptions) -> None:
+    if not (isinstance(options.max_removal, int | float) and 0 <= options.max_removal <= 1):
+        raise InvalidArgumentError(f"max_removal is a share from 0 to 1, not {options.max_removal!r}")
+    columns = {} if options.columns is None else options.columns
+    if not isinstance(columns, Mapping) or not all(
+        isinstance(s, str) for pair in columns.items() for s in pair
+    ):
+        raise InvalidArgumentError(f"columns maps our names to a manifest's headers, not {columns!r}")
+    if options.sync and all(source.name.endswith(SUFFIX) for source in sources):
+        raise InvalidArgumentError("a file of failed rows is not the whole catalog: ingest it without sync")
+    if options.failed:
+        check_failed_rows_path(options.failed)
 
 
 def _load_rows(service: Service, export: Export, options: LoadOptions) -> IngestReport:

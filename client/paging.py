@@ -15,7 +15,7 @@ def each_product(
         raise InvalidArgumentError(f"limit must be a whole number above 0, not {limit!r}")
     while limit != 0:
         wanted = min(limit or MAX_PAGE, MAX_PAGE)
-        page = service.list(after, wanted, filter)
+        page = service.list(after or None, wanted, filter)
         yield from page
         if len(page) < wanted:
             return

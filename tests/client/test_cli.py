@@ -149,6 +149,7 @@ def test_failed_rows_go_to_a_file_unless_the_run_is_dry(products):
     result = run("ingest", "list.csv", *options, "--dry-run", status=1)
     assert result.stdout == "Would load 1 image of 1 product; 1 failed\n" and names() == before
     assert "list.failed.jsonl" in run("ingest", "list.csv", *options, status=1).stderr
+    assert "without sync" in run("ingest", "list.failed.jsonl", *options, "--sync", status=1).stderr
     Path("late.jpg").write_bytes(encode(packshot(1)))
     assert json.loads(run("ingest", "list.failed.jsonl", *options, "--json").stdout)["images"] == 1
     assert not Path("list.failed.jsonl").exists()
