@@ -33,7 +33,7 @@ def train(
     learned from the others all the same.
     """
     if not importlib.util.find_spec("faiss"):
-        raise click.ClickException("training needs `pip install 'packshot[train]'`")
+        raise click.ClickException("training needs `pip install faiss-cpu`")
     from packshot.cluster.training_job import gather_samples
     from packshot.vision.learning import learn_codebook
     from packshot.vision.presets import preset_named
