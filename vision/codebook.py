@@ -70,7 +70,7 @@ def _is_sound(visual: Vocabulary, colours: ColourVocabulary) -> bool:
         (colours.centres, np.int8, (colour.LENGTH, colours.words)),
     ]
     return bool(
-        all(array is None or (array.dtype, array.shape) == (dtype, shape) for array, dtype, shape in expected)
+        all(each is None or (each.dtype == dtype and each.shape == shape) for each, dtype, shape in expected)
         and dimensions in (CODE_BITS, descriptors.LENGTH)
         and (counts is None or 1 <= counts.min() <= counts.max() <= leaves)
         and visual.words >= 1

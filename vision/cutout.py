@@ -24,7 +24,7 @@ class Cutout:
         """As it is cheapest to decode, and never enlarged."""
         pixels = self._photo.pixels(math.ceil(longest_side * max(self._photo.size) / max(self.size)))
         scale = np.divide(size_of(pixels), self._photo.size)
-        left, top = (self.origin * scale).astype(int)
+        left, top = (scale * self.origin).astype(int)
         width, height = np.maximum(np.rint(self.size * scale), 1).astype(int)
         return pixels[top : top + height, left : left + width]
 

@@ -29,7 +29,7 @@ _ROW = GRID + 1  # samples in a patch's row; gradients lie between them
 
 
 def _bell(size: int, sigma: float) -> Floats:
-    return np.exp(-0.5 * ((np.arange(size) - (size - 1) / 2) / sigma) ** 2).astype(np.float32)
+    return np.asarray(np.exp(-0.5 * ((np.arange(size) - (size - 1) / 2) / sigma) ** 2), np.float32)
 
 
 def _cell_weights() -> Floats:

@@ -62,7 +62,8 @@ def transform(matrix: Matrix, points: Points) -> Points:
 
 def corners(size: Size) -> Points:
     """A picture's outer corners, clockwise from the top left."""
-    return np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * np.array(size, np.float64) - 0.5
+    width, height = size
+    return np.array([(0, 0), (width, 0), (width, height), (0, height)], np.float64) - 0.5
 
 
 def area(outline: Points) -> float:

@@ -20,7 +20,7 @@ def is_backdrop(colour: NDArray[np.float64]) -> bool:
 
 def foreground(pixels: Pixels, backdrop: NDArray[np.float64]) -> NDArray[np.uint8]:
     """(h, w): 255 where a pixel differs from the backdrop."""
-    return np.asarray(~cv2.inRange(pixels, backdrop - TOLERANCE, backdrop + TOLERANCE), np.uint8)
+    return ~np.asarray(cv2.inRange(pixels, backdrop - TOLERANCE, backdrop + TOLERANCE), np.uint8)
 
 
 def without_margin(pixels: Pixels) -> Pixels:

@@ -37,7 +37,8 @@ def cell_chroma(pixels: Pixels, blocks: Blocks | None = None, margin: int = 0) -
 def per_cell(values: NDArray[np.generic], size: Size) -> Floats:
     """Values of pixels or of blocks, (rows, columns), as one for each cell of a picture of `size`."""
     cells = size[0] // CELL, size[1] // CELL
-    return np.asarray(cv2.resize(values.astype(np.float32), cells, interpolation=cv2.INTER_NEAREST)).ravel()
+    resized = cv2.resize(values.astype(np.float32), cells, interpolation=cv2.INTER_NEAREST)
+    return np.asarray(resized, np.float32).ravel()
 
 
 @fast_kernel
