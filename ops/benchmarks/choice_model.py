@@ -54,9 +54,9 @@ def _fit_all(choices: Sequence[Choice], names: list[str], scales: Floats) -> Mea
     weights = np.full(len(names), 0.1)
     for _ in range(STEPS):  # Newton's method, on the rows that are best just now
         best = (table @ weights + padding).argmax(axis=2)
-        rows = np.take_along_axis(table, best[..., None, None], axis=2)[:, :, 0]
+        taken = np.take_along_axis(table, best[..., None, None], axis=2)[:, :, 0]
         chances = np.exp(log_chances(weights))
-        centred = rows - np.einsum("co,con->cn", chances, rows)[:, None]
+        centred = taken - np.einsum("co,con->cn", chances, taken)[:, None]
         spread = (centred * np.sqrt(chances)[..., None]).reshape(-1, len(names))
         slope = RIDGE * weights - centred[right].sum(axis=0)
         step = np.linalg.solve(spread.T @ spread + RIDGE * np.eye(len(names)), slope)

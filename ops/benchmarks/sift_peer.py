@@ -75,7 +75,7 @@ class SiftPeer:
         found = self._index.knnSearch(descriptors, 2, params={"checks": setting.checks})
         nearest, squares = (np.asarray(array) for array in found)
         passed = squares[:, 0] < setting.ratio**2 * squares[:, 1]
-        points, matched = points[passed], nearest[passed, 0]
+        points, matched = points[passed], nearest[passed, 0].astype(np.intp)
         owners = self._owners[matched]
         images, votes = np.unique(owners, return_counts=True)
         ranking = [
