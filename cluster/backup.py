@@ -21,7 +21,6 @@ from packshot.proto.backup_file import (
     framed,
     read_parts,
     records_in,
-    sync_folder,
     write_backup,
 )
 from packshot.proto.errors import BackupError, CatalogError, InvalidArgumentError
@@ -95,7 +94,6 @@ def restore_folder(path: Path, folder: Path, options: CatalogOptions) -> None:
             records = records_in(read_parts(path))
             _header(records)
             _load(stack.enter_context(closing(ShardSet(shards))), records)
-        sync_folder(folder)
     except OSError as error:
         raise CatalogError(f"cannot make a catalog in {folder}: {error.strerror}") from error
 

@@ -1,6 +1,5 @@
 """A catalog on disk: a folder of shards that each store the same settings, vocabularies and projection."""
 
-import shutil
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -9,12 +8,13 @@ from pathlib import Path
 
 from packshot.cluster.checks import check_catalog_options, check_shards
 from packshot.cluster.shard_set import ShardSet
+from packshot.proto.durable import make_folder, scratch_beside, sync_folder
 from packshot.proto.errors import CatalogError, CatalogNotFoundError, InvalidArgumentError
 from packshot.proto.packing import pack, unpack
 from packshot.proto.requests import CatalogOptions
-from packshot.shards.environment import parsing
 from packshot.shards.interface import Shard
 from packshot.shards.local import LocalShard
+from packshot.shards.transaction import parsing
 from packshot.vision.codebook import Codebook
 from packshot.vision.model import Model
 from packshot.vision.model_files import ModelIdentity, canonical_name, identify
@@ -147,13 +147,12 @@ def create_shards(folder: Path, values: Values) -> None:
 @contextmanager
 def drafting(folder: Path) -> Iterator[Path]:
     """A folder to fill. It takes the name `folder` at the end of the block, or goes on an exception."""
-    draft = folder.with_name(f".{folder.name}-{uuid.uuid4().hex}")
-    draft.mkdir(parents=True)
-    try:
+    make_folder(folder.parent)
+    with scratch_beside(folder) as scratch:
+        make_folder(draft := scratch / folder.name)
         yield draft
         draft.rename(folder)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+    sync_folder(folder.parent)
 
 
 def _preset_and_codebook(options: CatalogOptions) -> tuple[Preset, Codebook]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from packshot.proto.backup_file import sync_folder
+from packshot.proto.durable import make_folder, sync_folder
 from packshot.proto.errors import CatalogError, ClusterError
 
 SHARDS_FOLDER = "packshot-shards"  # primaries lie where an embedded catalog has its shards
@@ -100,7 +100,7 @@ def write_layout(folder: Path, layout: Layout) -> None:
 
 def write_whole(path: Path, content: bytes) -> None:
     """A reader, or a crash, sees the old content or the new."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     with draft.open("wb") as file:
         file.write(content)

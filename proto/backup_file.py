@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
+from packshot.proto.durable import scratch_beside, sync_folder
 from packshot.proto.errors import BackupError
 
 MAGIC = b"Packshot backup\n"
@@ -77,28 +78,18 @@ def count_products(path: Path) -> int:
 
 def write_backup(path: Path, content: Callable[[], Iterable[bytes]]) -> int:
     """An older backup at `path` stays until the new one is whole and on disk. Returns its products."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
         if path.exists() and next(read_parts(path), MAGIC)[: len(MAGIC)] != MAGIC:
             raise BackupError(f"{path} exists and is not a Packshot backup: choose another name")
-        with draft.open("wb") as file:
-            file.writelines(content())
-            file.flush()
-            os.fsync(file.fileno())
-        products = count_products(draft)
-        draft.replace(path)
+        with scratch_beside(path) as scratch:
+            draft = scratch / path.name
+            with draft.open("wb") as file:
+                file.writelines(content())
+                file.flush()
+                os.fsync(file.fileno())
+            products = count_products(draft)
+            draft.replace(path)
         sync_folder(path.parent)
     except OSError as error:
         raise BackupError(f"cannot write {path}: {error.strerror}") from error
-    finally:
-        draft.unlink(missing_ok=True)
     return products
-
-
-def sync_folder(path: Path) -> None:
-    """A new name is on disk only after this."""
-    folder = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)

@@ -33,6 +33,14 @@ class UnavailableError(PackshotError):
     """A server or a shard cannot answer just now. The same call may be tried again."""
 
 
+class CatalogReplacedError(CatalogError, UnavailableError):
+    """The files that were opened are no longer the folder's, as after `reindex`. Nothing was written."""
+
+
+class OverloadedError(UnavailableError):
+    """The server has more requests than it can answer in time, and has not begun this one."""
+
+
 class ShardUnavailableError(UnavailableError):
     """No replica of a shard answers or, for a write, not all of them do. The message names the shard."""
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from packshot.proto.packing import pack, unpack
 from packshot.shards import keys
-from packshot.shards.environment import Transaction, parsing, require
+from packshot.shards.transaction import Transaction, parsing
 
 REMEMBERED = 1024  # writes; a reader that is further behind reads all products again
 
@@ -29,5 +29,5 @@ def changes_since(transaction: Transaction, revision: int) -> dict[int, str] | N
     products: dict[int, str] = {}
     for each in range(revision + 1, latest + 1):
         with parsing("the list of changes"):
-            products.update(unpack(require(transaction, keys.changes(each % REMEMBERED), "a change")))
+            products.update(unpack(transaction.require(keys.changes(each % REMEMBERED))))
     return products

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Protocol
 
 from packshot.shards import keys
-from packshot.shards.environment import entries
 from packshot.shards.interface import Delete, Put, SetValue
 from packshot.shards.local import LocalShard
 from packshot.shards.records import read_product
@@ -46,7 +45,7 @@ class LocalContents:
 
     def value_digests(self) -> list[Digest]:
         with self._store.environment.read() as transaction:
-            return [Digest(name, _digest(value)) for name, value in entries(transaction, keys.value(""))]
+            return [Digest(name, _digest(value)) for name, value in transaction.entries(keys.value(""))]
 
     def values(self, names: Sequence[str]) -> dict[str, bytes]:
         return {name: value for name in names if (value := self._shard.value(name)) is not None}
@@ -54,7 +53,7 @@ class LocalContents:
     def product_digests(self, after: str) -> list[Digest]:
         """An image's id is a hash of its content, so the ids stand for the records."""
         with self._store.environment.read() as transaction:
-            names = [name for name, _ in islice(entries(transaction, keys.product(""), after), PAGE)]
+            names = [name for name, _ in islice(transaction.entries(keys.product(""), after), PAGE)]
             products = [(name, read_product(transaction, name)) for name in names]
         return [
             Digest(name, _digest(json.dumps([product.metadata, product.sources]).encode()))

@@ -3,61 +3,28 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeVar
 
 import lmdb
 from lmdb.verify import VerifyError, verify
 
-from packshot.proto.errors import CatalogError
+from packshot.proto.errors import CatalogError, CatalogReplacedError
+from packshot.shards.transaction import Transaction, damaged
 
-Transaction: TypeAlias = "lmdb.Transaction[memoryview]"
+Result = TypeVar("Result")
 
 DATA_FILE = "data.mdb"
+LOCK_FILE = "lock.mdb"
 # Address space, not disk. A map is never resized, which would move the views of running searches.
 # The smaller ones are for processes whose address space is limited.
 MAP_SIZES = (1 << 40, 1 << 36, 1 << 33, 1 << 30)
 MAX_READERS = 2048  # searches at one moment, over all processes
-
-
-def damaged(what: str) -> CatalogError:
-    return CatalogError(f"the catalog is damaged: {what}")
-
-
-def require(transaction: Transaction, key: bytes, what: str) -> memoryview:
-    """A value that must be there. The view is valid until the transaction ends."""
-    found = transaction.get(key)
-    if found is None:
-        raise damaged(f"{what} is missing")
-    return found
-
-
-def entries(transaction: Transaction, prefix: bytes, after: str = "") -> Iterator[tuple[str, memoryview]]:
-    """The values whose keys are this prefix and a name, in the order of the names."""
-    cursor = transaction.cursor()
-    if cursor.set_range(prefix + after.encode() + b"\0"):
-        for key, value in cursor:
-            if key[: len(prefix)] != prefix:
-                break
-            yield bytes(key[len(prefix) :]).decode(), value
-
-
-def used_bytes(transaction: Transaction) -> int:
-    """The file without its free pages, which later writes will fill."""
-    pages = transaction.stat()
-    return pages["psize"] * (pages["branch_pages"] + pages["leaf_pages"] + pages["overflow_pages"])
-
-
-@contextmanager
-def parsing(what: str) -> Iterator[None]:
-    """Turns a failure to parse stored bytes into an error that names them."""
-    try:
-        yield
-    except (ValueError, TypeError, LookupError, AttributeError) as error:
-        raise damaged(f"{what} cannot be read") from error
+LOCK_BYTES = 64 * (MAX_READERS + 4)  # LMDB's lock file has a cache line for each
 
 
 @contextmanager
@@ -68,15 +35,36 @@ def storage_errors(path: Path) -> Iterator[None]:
         raise CatalogError(f"cannot use the catalog's files in {path}: {error}") from error
 
 
+def identity_of(path: Path) -> tuple[int, int]:
+    """The device and inode of a shard's data file, since one folder can have many names."""
+    status = (path / DATA_FILE).stat()
+    return status.st_dev, status.st_ino
+
+
+def structural_faults(path: Path) -> list[str]:
+    """What is wrong with the pages of a data file. It is not mapped, so no damage can crash this."""
+    try:
+        return list(verify(str(path)))  # type: ignore[no-untyped-call]
+    except VerifyError as error:
+        return [str(error)]
+
+
 class Environment:
+    """Ctrl-C may come between any two lines of Python, so locks are taken only by `with` on a plain lock."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._data_file = str(path / DATA_FILE)
         self._process = os.getpid()
         self._write_lock = threading.Lock()
-        self._idle = threading.Condition()
-        self._transactions = 0
+        self._lock = threading.Lock()
+        self._idle = threading.Condition(self._lock)
+        self._users: dict[object, int] = {}  # for each running transaction, its thread
         self._closed = False
         with storage_errors(path):
+            _allocate_lock_file(path)
+            os.close(os.open(self._data_file, os.O_RDONLY | os.O_CREAT, 0o644))
+            self.identity = identity_of(path)
             self._lmdb = _open_lmdb(path)
         try:
             self._check_length()
@@ -92,14 +80,15 @@ class Environment:
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
-        with self._in_use(), self._lmdb.begin(buffers=True) as transaction:
-            yield transaction
+        with self._in_use(), self._lmdb.begin(buffers=True) as raw:
+            self._check_place()
+            yield Transaction(raw)
 
-    @contextmanager
-    def write(self) -> Iterator[Transaction]:
-        """Commits and syncs to disk at the end of the block, or drops everything on an exception."""
-        with self._in_use(), self._write_lock, self._lmdb.begin(write=True, buffers=True) as transaction:
-            yield transaction
+    def write(self, work: Callable[[Transaction], Result]) -> Result:
+        """Commits and syncs to disk when `work` returns, or drops everything on an exception."""
+        with self._in_use(), self._write_lock, self._lmdb.begin(write=True, buffers=True) as raw:
+            self._check_place()
+            return work(Transaction(raw))
 
     def forget_dead_readers(self) -> None:
         """A process that was killed in a search would otherwise keep freed pages from being reused."""
@@ -113,9 +102,10 @@ class Environment:
     def close(self) -> None:
         """Waits for running transactions: kernels read the map in place, and would crash without it."""
         if not self.inherited:
-            with self._idle:
+            with self._lock:
                 self._closed = True
-                self._idle.wait_for(lambda: self._transactions == 0)
+                # One of this very thread's can only be left over from a call that Ctrl-C ended.
+                self._idle.wait_for(lambda: set(self._users.values()) <= {threading.get_ident()})
         self._lmdb.close()
 
     def _check_length(self) -> None:
@@ -124,33 +114,47 @@ class Environment:
         def expected() -> int:
             return (self._lmdb.info()["last_pgno"] + 1) * self._lmdb.stat()["psize"]
 
-        if expected() <= self.file_bytes():
-            return
-        # A sound file is short too if its last pages were freed before they were ever written.
-        with self.write():
-            try:
-                faults = verify(str(self.path))  # type: ignore[no-untyped-call]
-            except VerifyError as error:
-                faults = [str(error)]
-            if faults:
-                raise damaged(f"{self.path / DATA_FILE} is cut short")
-            os.truncate(self.path / DATA_FILE, max(expected(), self.file_bytes()))  # spares the next check
+        def lengthen(_: Transaction) -> None:
+            """A sound file is short too if its last pages were freed before they were ever written."""
+            if structural_faults(self.path):
+                raise damaged(f"{self._data_file} is cut short")
+            os.truncate(self._data_file, max(expected(), self.file_bytes()))  # spares the next check
+
+        if expected() > self.file_bytes():
+            self.write(lengthen)
+
+    def _check_place(self) -> None:
+        """A file that has lost its name would give old answers, and take writes that nobody sees again."""
+        with suppress(FileNotFoundError, NotADirectoryError):
+            status = os.stat(self._data_file)  # noqa: PTH116 (pathlib takes longer than the call)
+            if (status.st_dev, status.st_ino) == self.identity:
+                return
+        raise CatalogReplacedError(f"{self.path} has been moved, deleted or replaced since it was opened")
 
     @contextmanager
     def _in_use(self) -> Iterator[None]:
         if self.inherited:
             raise CatalogError("the catalog was opened before a fork: open it again in this process")
-        with self._idle:
-            if self._closed:
-                raise CatalogError("the catalog is closed")
-            self._transactions += 1
+        use = object()
         try:
+            with self._lock:
+                if self._closed:
+                    raise CatalogError("the catalog is closed")
+                self._users[use] = threading.get_ident()
             with storage_errors(self.path):
                 yield
         finally:
-            with self._idle:
-                self._transactions -= 1
-                self._idle.notify_all()
+            with self._lock:
+                self._users.pop(use, None)
+                if self._closed:
+                    self._idle.notify_all()
+
+
+def _allocate_lock_file(path: Path) -> None:
+    """LMDB leaves it sparse and maps it, so on a full disk a new reader would die of SIGBUS."""
+    if sys.platform == "linux":  # macOS has no such call
+        with (path / LOCK_FILE).open("ab") as file:
+            os.posix_fallocate(file.fileno(), 0, LOCK_BYTES)
 
 
 def _open_lmdb(path: Path) -> lmdb.Environment:

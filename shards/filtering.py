@@ -19,10 +19,10 @@ from packshot.proto import filters
 from packshot.proto.filters import And, Condition, Exists, Filter, Not, OneOf, Or, Range
 from packshot.shards.changes import changes_since, read_revision
 from packshot.shards.columns import Column, key_of
-from packshot.shards.environment import Transaction
 from packshot.shards.interface import FieldSurvey
 from packshot.shards.records import ProductRecord, each_product, read_product, read_product_id
 from packshot.shards.snapshot import LiveSegment, Manifest, Snapshot, Snapshots
+from packshot.shards.transaction import Transaction
 
 KEPT_COLUMNS = 2 * filters.MAX_FIELDS
 KEPT_ANSWERS = 16  # one search asks several times

@@ -56,3 +56,33 @@ def tombstones(number: int) -> bytes:
 
 def postings(number: int, part: int) -> bytes:
     return segment(number) + struct.pack(">cI", b"p", part)
+
+
+def place_in(key: bytes) -> tuple[int, int] | None:
+    """The product number and the image number, if the key is one of an image's."""
+    if key[:1] in _OF_AN_IMAGE and len(key) == 17:
+        return int.from_bytes(key[1:9], "big"), int.from_bytes(key[9:], "big")
+    return None
+
+
+def describe(key: bytes) -> str:
+    """For messages. The key may be damaged itself."""
+    kind, name = key[:1], key[1:].decode(errors="replace")
+    if place := place_in(key):
+        return f"the {_OF_AN_IMAGE[kind]} of image {place[1]:016x}"
+    if kind == SEGMENTS:
+        return f"{_OF_A_SEGMENT.get(key[9:10], 'a piece')} of segment {segment_number(key)}"
+    if kind in (b"P", b"V"):
+        return f"{'product' if kind == b'P' else 'the value'} {name!r:.300}"
+    return _OTHERS.get(kind, f"the unknown key {key!r:.80}")
+
+
+_OF_AN_IMAGE = {b"K": "list of features", b"J": "picture", b"E": "record of colours and embedding"}
+_OF_A_SEGMENT = {b"h": "the header", b"p": "a part", b"t": "the list of tombstones"}
+_OTHERS = {
+    FORMAT: "the format version",
+    MANIFEST: "the list of segments",
+    REVISION: "the count of writes",
+    b"C": "a list of changes",
+    b"N": "a product's id",
+}

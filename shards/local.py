@@ -13,7 +13,6 @@ from packshot.proto.errors import CatalogError, InvalidArgumentError
 from packshot.proto.filters import Filter
 from packshot.proto.results import Product, ProductImage
 from packshot.shards import keys
-from packshot.shards.environment import used_bytes
 from packshot.shards.interface import (
     ColourQuery,
     FieldSurvey,
@@ -130,7 +129,7 @@ class LocalShard:
     def used_bytes(self) -> int:
         """`disk_bytes` without the free pages, which later writes will fill."""
         with self._store.environment.read() as transaction:
-            return used_bytes(transaction)
+            return transaction.used_bytes()
 
     def wait_for_merges(self) -> None:
         """Returns when this process has no merge left to do."""

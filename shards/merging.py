@@ -10,15 +10,14 @@ import logging
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import takewhile
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from packshot.proto.errors import CatalogError
+from packshot.proto.errors import CatalogError, CatalogReplacedError
 from packshot.shards import keys
-from packshot.shards.environment import Environment, Transaction, damaged, storage_errors, used_bytes
+from packshot.shards.environment import Environment, storage_errors
 from packshot.shards.merge_policy import plan_merge
 from packshot.shards.segment import ANGLE_BITS, ANGLE_MASK, ImageTable, Postings, SegmentWriter, word_ranges
 from packshot.shards.snapshot import (
@@ -29,6 +28,7 @@ from packshot.shards.snapshot import (
     read_tombstones,
     write_tombstones,
 )
+from packshot.shards.transaction import Transaction, damaged
 
 LOCK_FILE = "merge.lock"
 # LMDB lists the pages that a commit freed in one record, which each later commit that takes from it
@@ -48,19 +48,20 @@ class Merger:
 
     def __init__(self, snapshots: Snapshots) -> None:
         self._snapshots = snapshots
-        self._state = threading.Condition()
+        self._lock = threading.Lock()  # taken directly: Ctrl-C can leave a Condition locked
+        self._state = threading.Condition(self._lock)
         self._running = False
         self._wanted = False
 
     def wake(self) -> None:
-        with self._state:
+        with self._lock:
             self._wanted = True
             if not self._running:
                 threading.Thread(target=self._run, name="packshot-merge", daemon=False).start()
                 self._running = True
 
     def wait(self) -> None:
-        with self._state:
+        with self._lock:
             self._state.wait_for(lambda: not self._running)
 
     def _run(self) -> None:
@@ -68,6 +69,8 @@ class Merger:
             try:
                 while merge_once(self._snapshots):
                     pass
+            except CatalogReplacedError:
+                pass  # nobody will read these segments again
             except Exception as error:  # such as a full disk; nothing is lost
                 _log.warning(
                     "Merging segments failed, and is tried again after the next write: %s",
@@ -76,7 +79,7 @@ class Merger:
                 )
 
     def _take_request(self) -> bool:
-        with self._state:
+        with self._lock:
             self._running, self._wanted = self._wanted, False
             self._state.notify_all()
             return self._running
@@ -116,13 +119,9 @@ def _merge_planned(snapshots: Snapshots) -> None:
     environment = snapshots.environment
 
     def put(key: bytes, value: bytes) -> None:
-        with environment.write() as transaction:
-            transaction.put(key, value)
+        environment.write(lambda transaction: transaction.put(key, value))
 
-    with environment.write() as transaction:
-        manifest = Manifest.read(transaction)
-        number = manifest.take_number()
-        manifest.write(transaction)
+    number = environment.write(_take_number)
     with snapshots.read() as snapshot:
         planned = plan_merge([live.info for live in snapshot.segments])
         sources = [live for live in snapshot.segments if live.info in planned]
@@ -134,9 +133,16 @@ def _merge_planned(snapshots: Snapshots) -> None:
             for words in word_ranges([live.segment.directory for live in sources], snapshots.vocabulary):
                 writer.append(_live_postings(snapshot.transaction, sources, new_slots, words))
             writer.finish(table)
-    with environment.write() as transaction:
-        moves = {live.info.number: slots for live, slots in zip(sources, new_slots, strict=True)}
-        _publish(transaction, SegmentInfo(number, len(table), writer.postings), moves)
+    moves = {live.info.number: slots for live, slots in zip(sources, new_slots, strict=True)}
+    merged = SegmentInfo(number, len(table), writer.postings)
+    environment.write(lambda transaction: _publish(transaction, merged, moves))
+
+
+def _take_number(transaction: Transaction) -> int:
+    manifest = Manifest.read(transaction)
+    number = manifest.take_number()
+    manifest.write(transaction)
+    return number
 
 
 def _merge_tables(sources: Sequence[LiveSegment]) -> tuple[ImageTable, list[NDArray[np.uint32]]]:
@@ -194,12 +200,12 @@ def _publish(transaction: Transaction, merged: SegmentInfo, moves: dict[int, NDA
 def _sweep(environment: Environment) -> None:
     with environment.read() as transaction:
         listed = {info.number for info in Manifest.read(transaction).segments}
-        cursor = transaction.cursor()
-        following = map(bytes, cursor.iternext(values=False)) if cursor.set_range(keys.SEGMENTS) else iter(())
-        stored = takewhile(lambda key: key.startswith(keys.SEGMENTS), following)
-        unlisted = [key for key in stored if keys.segment_number(key) not in listed]
+        unlisted = [key for key in transaction.keys(keys.SEGMENTS) if keys.segment_number(key) not in listed]
+
+    def delete_some(transaction: Transaction) -> None:
+        goal = transaction.used_bytes() - SWEPT_AT_ONCE
+        while unlisted and transaction.used_bytes() > goal:
+            transaction.delete(unlisted.pop())
+
     while unlisted:
-        with environment.write() as transaction:
-            goal = used_bytes(transaction) - SWEPT_AT_ONCE
-            while unlisted and used_bytes(transaction) > goal:
-                transaction.delete(unlisted.pop())
+        environment.write(delete_some)

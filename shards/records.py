@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from packshot.proto.errors import InvalidArgumentError
 from packshot.proto.results import Metadata
 from packshot.shards import keys
-from packshot.shards.environment import Transaction, entries, parsing, require
 from packshot.shards.interface import ImageRecord
+from packshot.shards.transaction import Transaction, parsing
 from packshot.vision.coded import CodedFeatures
 
 MAX_FEATURES = 4096  # of one catalog image
@@ -58,7 +58,7 @@ def each_product(
     transaction: Transaction, after: str = "", passes: NDArray[np.bool_] | None = None
 ) -> Iterator[tuple[str, ProductRecord]]:
     """In the order of the ids. `passes` chooses some by their numbers; the others are not decoded."""
-    for product_id, stored in entries(transaction, keys.product(""), after):
+    for product_id, stored in transaction.entries(keys.product(""), after):
         number = None if passes is None else _PRODUCT_NUMBER.match(stored)
         if passes is None or number is None or passes[int(number[1])]:
             yield product_id, _decode_product(product_id, stored)
@@ -71,17 +71,17 @@ def _decode_product(product_id: str, stored: memoryview) -> ProductRecord:
 
 
 def read_product_id(transaction: Transaction, number: int) -> str:
-    stored = require(transaction, keys.product_id(number), "a product's id")
+    stored = transaction.require(keys.product_id(number))
     with parsing("a product's id"):
         return str(stored, "utf-8")
 
 
 def read_image(transaction: Transaction, product: ProductRecord, image_id: str, words: int) -> ImageRecord:
     place, what = (product.number, image_number(image_id)), f"image {image_id}"
-    stored = require(transaction, keys.features(*place), what)
+    stored = transaction.require(keys.features(*place))
     with parsing(what):
         rows = np.frombuffer(stored, _row_type(words), offset=_PICTURE_SIZE.size)
-    picture = bytes(require(transaction, keys.picture(*place), what))
+    picture = bytes(transaction.require(keys.picture(*place)))
     size = _PICTURE_SIZE.unpack_from(stored)
     extras = read_extras(transaction, place)
     features = replace(_features_of(rows), colours=extras.colours)
@@ -116,7 +116,7 @@ def encode_extras(image: ImageRecord) -> bytes:
 
 def read_extras(transaction: Transaction, place: Place) -> Extras:
     what = f"the colour words of image {image_id_of(place[1])}"
-    stored = bytes(require(transaction, keys.extras(*place), what))
+    stored = bytes(transaction.require(keys.extras(*place)))
     with parsing(what):
         count = int.from_bytes(stored[: _COLOUR_COUNT.size], "little")
         colours = np.frombuffer(stored, "<u2", count, _COLOUR_COUNT.size) if count else None

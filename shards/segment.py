@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from packshot.proto.errors import CatalogError
 from packshot.proto.packing import pack, unpack
 from packshot.shards import keys
-from packshot.shards.environment import Transaction, damaged, parsing, require
 from packshot.shards.records import MAX_FEATURES
+from packshot.shards.transaction import Transaction, damaged, parsing
 
 ANGLE_BITS = 8
 ANGLE_MASK = (1 << ANGLE_BITS) - 1
@@ -85,7 +85,7 @@ class Parts:
         self._colours: list[NDArray[np.uint16]] = []
         for part, first in enumerate(range(0, postings, 1 << bits)):
             count = min(1 << bits, postings - first)
-            stored = require(transaction, keys.postings(number, part), f"a part of segment {number}")
+            stored = transaction.require(keys.postings(number, part))
             if len(stored) != count * POSTING_BYTES + PADDING:
                 raise damaged(f"a part of segment {number} has the wrong size")
             # A value below a page lies among other keys, and moves whenever one of them is written.
@@ -130,7 +130,7 @@ class Segment:
         self.number = number
         what = f"the header of segment {number}"
         with parsing(what):
-            header = unpack(require(transaction, keys.segment_header(number), what))
+            header = unpack(transaction.require(keys.segment_header(number)))
             self.table = ImageTable(*(header[column.name] for column in fields(ImageTable)))
             self.directory = Directory(header["words"], header["starts"])
             self._part_bits = int(header["part_bits"])

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from packshot.proto.packing import pack, unpack
 from packshot.shards import keys
-from packshot.shards.environment import Environment, Transaction, damaged, parsing, require
+from packshot.shards.environment import Environment
 from packshot.shards.segment import Segment
+from packshot.shards.transaction import Transaction, damaged, parsing
 
 
 class SegmentInfo(NamedTuple):
@@ -34,7 +35,7 @@ class Manifest:
     @classmethod
     def read(cls, transaction: Transaction) -> "Manifest":
         with parsing("the list of segments"):
-            stored = unpack(require(transaction, keys.MANIFEST, "the list of segments"))
+            stored = unpack(transaction.require(keys.MANIFEST))
             segments = [SegmentInfo(*map(int, info)) for info in stored["segments"]]
             return cls(int(stored["products"]), int(stored["next_number"]), segments)
 
@@ -50,11 +51,10 @@ def read_tombstones(transaction: Transaction, info: SegmentInfo) -> NDArray[np.b
     """(images,): which slots are dead, as a fresh array."""
     if not info.dead:
         return np.zeros(info.images, np.bool_)
-    what = f"the tombstones of segment {info.number}"
-    bits = np.frombuffer(require(transaction, keys.tombstones(info.number), what), np.uint8)
+    bits = np.frombuffer(transaction.require(keys.tombstones(info.number)), np.uint8)
     dead = np.unpackbits(bits, count=info.images).view(np.bool_)
     if np.count_nonzero(dead) != info.dead:
-        raise damaged(f"{what} do not add up")
+        raise damaged(f"the tombstones of segment {info.number} do not add up")
     return dead
 
 

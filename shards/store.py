@@ -5,13 +5,15 @@ import threading
 from collections.abc import Mapping
 from pathlib import Path
 
+from packshot.proto.durable import make_folder, sync_folder
 from packshot.proto.errors import CatalogError, CatalogNotFoundError
 from packshot.proto.packing import pack, unpack
 from packshot.shards import keys
-from packshot.shards.environment import DATA_FILE, Environment, damaged, parsing, storage_errors
+from packshot.shards.environment import DATA_FILE, Environment, identity_of, storage_errors
 from packshot.shards.filtering import Filtering
 from packshot.shards.merging import Merger
 from packshot.shards.snapshot import Manifest, Snapshots
+from packshot.shards.transaction import Transaction, damaged, parsing
 
 FORMAT_VERSION = 1
 MAX_WORDS = 1 << 24
@@ -31,8 +33,7 @@ class Store:
         self.users = 0
 
 
-# By the device and inode of the data file, since one folder can have many names.
-_stores: dict[tuple[int, int], Store] = {}
+_stores: dict[tuple[int, int], Store] = {}  # by their environments' identity
 _lock = threading.Lock()
 
 
@@ -53,7 +54,7 @@ def open_store(path: Path) -> Store:
 
 def create_store(path: Path, words: int, values: Mapping[str, bytes]) -> Store:
     with _lock, storage_errors(path):
-        path.mkdir(parents=True, exist_ok=True)
+        make_folder(path)
         if (path / DATA_FILE).exists() and _opened(path):
             raise ShardExistsError(f"there is already a catalog in {path}")
         return _use(_register(path, (words, values)))
@@ -79,13 +80,8 @@ def _use(store: Store) -> Store:
     return store
 
 
-def _identity(path: Path) -> tuple[int, int]:
-    status = (path / DATA_FILE).stat()
-    return status.st_dev, status.st_ino
-
-
 def _opened(path: Path) -> Store | None:
-    identity = _identity(path)
+    identity = identity_of(path)
     if identity in _stores and _stores[identity].environment.inherited:
         _stores.pop(identity).environment.close()
     return _stores.get(identity)
@@ -96,7 +92,7 @@ def _register(path: Path, new: tuple[int, Mapping[str, bytes]] | None) -> Store:
     try:
         if new:
             _initialise(environment, *new)
-        store = _stores[_identity(path)] = Store(environment)
+        store = _stores[environment.identity] = Store(environment)
     except BaseException:
         environment.close()
         raise
@@ -104,30 +100,24 @@ def _register(path: Path, new: tuple[int, Mapping[str, bytes]] | None) -> Store:
 
 
 def _initialise(environment: Environment, words: int, values: Mapping[str, bytes]) -> None:
-    with environment.write() as transaction:
-        if transaction.stat()["entries"]:
+    def fill(transaction: Transaction) -> None:
+        if not transaction.is_empty():
             raise ShardExistsError(f"there is already a catalog in {environment.path}")
         transaction.put(keys.FORMAT, pack({"version": FORMAT_VERSION, "words": int(words)}))
         Manifest().write(transaction)
         for name, value in values.items():
             transaction.put(keys.value(name), value)
-    for folder in (environment.path, environment.path.parent):  # the new names must reach the disk too
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+
+    environment.write(fill)
+    sync_folder(environment.path)
 
 
 def _read_format(environment: Environment) -> int:
     """Returns the size of the vocabulary."""
     with environment.read() as transaction, parsing("the format version"):
-        if not transaction.stat()["entries"]:  # its creation was cut short
+        if transaction.is_empty():  # its creation was cut short
             raise CatalogNotFoundError(f"there is no catalog in {environment.path}")
-        stored = transaction.get(keys.FORMAT)
-        if stored is None:
-            raise CatalogError(f"{environment.path} holds a database that is not a Packshot catalog")
-        layout = unpack(stored)
+        layout = unpack(transaction.require(keys.FORMAT))
         if layout["version"] != FORMAT_VERSION:
             raise CatalogError(
                 f"the catalog in {environment.path} has format {layout['version']}, and this release reads "

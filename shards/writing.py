@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from packshot.proto.errors import InvalidArgumentError
 from packshot.shards import keys
 from packshot.shards.changes import record_changes
-from packshot.shards.environment import Transaction, damaged
 from packshot.shards.interface import Amend, Delete, ImageRecord, Put, SetValue, Write
 from packshot.shards.records import (
     Place,
@@ -22,15 +21,19 @@ from packshot.shards.records import (
 )
 from packshot.shards.segment import ANGLE_BITS, ImageTable, Postings, SegmentWriter
 from packshot.shards.snapshot import Manifest, SegmentInfo, Snapshots, write_tombstones
+from packshot.shards.transaction import Transaction, damaged
 
 
 def apply_writes(snapshots: Snapshots, writes: Sequence[Write]) -> tuple[list[bool], Manifest]:
     """Returns which writes found their target, and the manifest as committed."""
-    with snapshots.environment.write() as transaction:
+
+    def apply(transaction: Transaction) -> tuple[list[bool], Manifest]:
         batch = _Batch(transaction, snapshots)
         found = [batch.apply(write) for write in writes]
         batch.finish()
-    return found, batch.manifest
+        return found, batch.manifest
+
+    return snapshots.environment.write(apply)
 
 
 class _Batch:

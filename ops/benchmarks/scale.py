@@ -162,7 +162,7 @@ def measure_size(shard: LocalShard, real: Sequence[Labelled]) -> Figures:
     with shard.snapshot() as snapshot:
         postings = sum(live.info.postings for live in snapshot.segments)
         headers = [keys.segment_header(live.info.number) for live in snapshot.segments]
-        header_bytes = sum(len(snapshot.transaction.get(key, b"")) for key in headers)
+        header_bytes = sum(len(snapshot.transaction.require(key)) for key in headers)
     return {
         "segments": stats.segments,
         "stored_bytes_per_posting": POSTING_BYTES,  # the scan reads only the code and the tag, 12 of them

@@ -10,14 +10,16 @@ from packshot.shards import keys
 from packshot.shards.interface import Delete, Put, SetValue
 from packshot.shards.local import LocalShard
 from packshot.shards.store import ShardExistsError
+from packshot.shards.transaction import Transaction
 
 from .reference import WORDS, query_for, random_features, random_image
 
 
 def rewrite(folder, key, change):
-    """Changes one stored value, or deletes it if `change` gives None."""
-    with lmdb.open(str(folder)) as environment, environment.begin(write=True) as transaction:
-        changed = change(transaction.get(key))
+    """Changes one stored value and its checksum, or deletes it if `change` gives None."""
+    with lmdb.open(str(folder)) as environment, environment.begin(write=True, buffers=True) as raw:
+        transaction = Transaction(raw)
+        changed = change(bytes(transaction.get(key)))
         transaction.delete(key) if changed is None else transaction.put(key, changed)
 
 

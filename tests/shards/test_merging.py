@@ -79,7 +79,7 @@ def test_the_file_stops_growing_under_churn_and_an_idle_reader(shard, rng):
         if turn == 0:
             shard.scan(random_query(rng))
         sizes.append(shard.stats().disk_bytes)
-    assert sizes[-1] < 1.3 * sizes[50]
+    assert sizes[-1] < 1.2 * sizes[100]
     assert sizes[-1] < 4 * shard.used_bytes()
 
 
