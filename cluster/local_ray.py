@@ -59,8 +59,7 @@ def keeper_of(folder: Path) -> Keeper | None:
     except FileNotFoundError:
         pass
     except BlockingIOError:
-        with suppress(FileNotFoundError):
-            return Keeper(*json.loads((home / "keeper.json").read_bytes()))
+        return _last_keeper(folder)
     return None
 
 
@@ -68,7 +67,7 @@ def start(folder: Path) -> Keeper:
     """The caller sees to it that none is running."""
     home = _home(folder)
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    (home / "keeper.json").unlink(missing_ok=True)
+    _clear_up(folder)
     (home / "token").write_text(secrets.token_hex(32))
     (home / "ray_bootstrap_config.yaml").write_text("{}")  # without it Ray probes cloud metadata addresses
     with (home / "keeper.log").open("wb") as log:
@@ -96,17 +95,37 @@ def start(folder: Path) -> Keeper:
 def stop(folder: Path) -> bool:
     """False if none was running."""
     keeper = keeper_of(folder)
-    if keeper is None:
-        return False
-    with suppress(ProcessLookupError):
-        os.kill(keeper.pid, signal.SIGTERM)
-    deadline = time.monotonic() + STOP_SECONDS
-    while keeper_of(folder):
-        if time.monotonic() > deadline:
-            with suppress(ProcessLookupError):
-                os.killpg(keeper.pid, signal.SIGKILL)
-        time.sleep(0.05)
-    return True
+    if keeper:
+        with suppress(ProcessLookupError):
+            os.kill(keeper.pid, signal.SIGTERM)
+        deadline = time.monotonic() + STOP_SECONDS
+        while keeper_of(folder):
+            if time.monotonic() > deadline:
+                with suppress(ProcessLookupError):
+                    os.killpg(keeper.pid, signal.SIGKILL)
+            time.sleep(0.05)
+    _clear_up(folder)
+    return keeper is not None
+
+
+def _last_keeper(folder: Path) -> Keeper | None:
+    """It may have ended."""
+    with suppress(FileNotFoundError):
+        return Keeper(*json.loads((_home(folder) / "keeper.json").read_bytes()))
+    return None
+
+
+def _clear_up(folder: Path) -> None:
+    """Some of Ray's processes outlive a keeper that was killed. They have its session and its directory."""
+    import psutil
+
+    if keeper := _last_keeper(folder):
+        home = _home(folder).resolve()
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                if os.getsid(process.pid) == keeper.pid and Path(process.cwd()) == home:
+                    process.kill()
+        (home / "keeper.json").unlink()
 
 
 def _home(folder: Path) -> Path:
