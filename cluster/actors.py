@@ -105,7 +105,7 @@ class ReplicaActor:
 
 class CoordinatorActor:
     def __init__(self, setup: Setup, layout: Layout, access: Access, ports: Ports) -> None:
-        os.environ["OMP_NUM_THREADS"] = str(os.cpu_count())  # Ray allows an actor without CPUs one thread
+        os.environ.pop("OMP_NUM_THREADS", None)  # Ray allows an actor without CPUs one thread
         self._report = Report("starting", "it is starting", os.getpid())
         self._preparer: RayPreparer | None = None
         handle = ray.get_runtime_context().current_actor
