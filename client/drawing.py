@@ -33,8 +33,7 @@ def draw_result(shop: Client, image: ImageData, result: SearchResult, title: str
     shown = _fit(Image.fromarray(photo.pixels(max(_PHOTO))), _PHOTO)
     heading, colour, line = _STATUS[result.status]
     found = result.candidates if result.status != "no_match" else []
-    if found and found[0].outline:
-        _trace(shown, found[0].outline, photo.size, line)
+    _trace(shown, [each.outline for each in result.objects or found[:1] if each.outline], photo.size, line)
     card = Image.new("RGB", (shown.width + _SIDE, _PHOTO[1]), _CARD)
     card.paste(shown, (0, (card.height - shown.height) // 2))
 
@@ -56,6 +55,8 @@ def draw_result(shop: Client, image: ImageData, result: SearchResult, title: str
     write(found[0].product_id, 492, 24, _INK)
     if result.status == "ambiguous" and len(found) > 1:
         write(f"or {found[1].product_id}", 530, 24, _INK)
+    elif len(result.objects) > 1:
+        write(f"and {len(result.objects) - 1} more", 530, 22, _FAINT)
     else:
         write(f"confidence {found[0].confidence:.2f}", 530, 22, _FAINT)
     return card
@@ -120,13 +121,16 @@ def _fit(image: Image.Image, room: tuple[int, int]) -> Image.Image:
     return image.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
 
 
-def _trace(shown: Image.Image, outline: Outline, full: tuple[int, int], colour: tuple[int, int, int]) -> None:
+def _trace(
+    shown: Image.Image, outlines: Sequence[Outline], full: tuple[int, int], colour: tuple[int, int, int]
+) -> None:
     """Drawn at three times the size for smooth edges, with a dark border to show on any background."""
     width, height = 3 * shown.width, 3 * shown.height
-    points = [(x * width / full[0], y * height / full[1]) for x, y in outline]
     for thickness, fill in ((33, _INK), (21, colour)):
         mask = Image.new("L", (width, height))
-        ImageDraw.Draw(mask).line(points + points[:2], 255, thickness, joint="curve")
+        for outline in outlines:
+            points = [(x * width / full[0], y * height / full[1]) for x, y in outline]
+            ImageDraw.Draw(mask).line(points + points[:2], 255, thickness, joint="curve")
         shown.paste(fill, mask=mask.reduce(3))
 
 

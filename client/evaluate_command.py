@@ -9,16 +9,19 @@ from pathlib import Path
 import click
 
 from packshot.client.client import Client
-from packshot.client.options import PATH, shop_options
+from packshot.client.options import PATH, column_option, shop_options
 from packshot.client.output import count, list_failures, say
 
 
 @click.command()
 @click.argument("queries", type=PATH, metavar="QUERIES.csv")
 @shop_options
+@column_option
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option("--report", "page", type=PATH, metavar="OUT.html", help="Write a page with every failure.")
-def evaluate(queries: Path, open_shop: Callable[..., Client], as_json: bool, page: Path | None) -> None:
+def evaluate(
+    queries: Path, open_shop: Callable[..., Client], columns: dict[str, str], as_json: bool, page: Path | None
+) -> None:
     """Measure accuracy and speed on labelled photos.
 
     QUERIES.csv has the columns image and product_id, and optionally x1, y1, x2, y2. An empty product_id
@@ -30,7 +33,7 @@ def evaluate(queries: Path, open_shop: Callable[..., Client], as_json: bool, pag
     if page:
         check_report_path(page)
     with open_shop() as shop:
-        report = evaluation.evaluate(shop, queries, progress=sys.stderr.isatty())
+        report = evaluation.evaluate(shop, queries, sys.stderr.isatty(), columns)
         if page:
             write_report(shop, report, page)
     list_failures(report.failures)

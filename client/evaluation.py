@@ -3,7 +3,7 @@
 import math
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -73,11 +73,16 @@ class Evaluation:
     unknown_products: list[str]  # labels that the catalog lacks; their photos count as missed
 
 
-def evaluate(shop: Client, queries: PathLike | list[Query], progress: Progress = False) -> Evaluation:
+def evaluate(
+    shop: Client,
+    queries: PathLike | list[Query],
+    progress: Progress = False,
+    columns: Mapping[str, str] | None = None,
+) -> Evaluation:
     """Search every photo of a queries file, or of a list from `read_queries`, one at a time."""
     failures: list[RowFailure] = []
     if not isinstance(queries, list):
-        queries, failures = read_queries(queries)
+        queries, failures = read_queries(queries, columns)
     labels = sorted({product_id for query in queries for product_id in query.products})
     unknown = [product_id for product_id in labels if shop.get(product_id) is None]
     outcomes: list[Outcome] = []
@@ -93,11 +98,13 @@ def evaluate(shop: Client, queries: PathLike | list[Query], progress: Progress =
     return Evaluation(summarise(outcomes), outcomes, failures, unknown)
 
 
-def read_queries(path: PathLike) -> tuple[list[Query], list[RowFailure]]:
+def read_queries(
+    path: PathLike, columns: Mapping[str, str] | None = None
+) -> tuple[list[Query], list[RowFailure]]:
     """One query a photo, from all the rows that name it. A photo with a bad row is left out whole."""
     queries: dict[str, Query] = {}
     failures = []
-    for row in read_manifest(Path(path), allow_empty_id=True):
+    for row in read_manifest(Path(path), columns, allow_empty_id=True).entries:
         if isinstance(row, Row) and (is_remote(row.image) or row.relative_box):
             row = RowFailure(
                 row.origin, row.product_id, row.image, "a query takes a file, and a box in pixels"

@@ -56,8 +56,9 @@ def _is_ours(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        ours = [line.startswith(b'{"%s": ' % FAILURE.encode()) for line in file if line.strip()]
-    return bool(ours) and all(ours)
+        marked = [b'"%s"' % FAILURE.encode() in line for line in file if line.strip()]
+    # Under our own name, it may have been edited in any way.
+    return any(marked) and (all(marked) or path.name.endswith(SUFFIX))
 
 
 def _values(failure: RowFailure, entry: Row | RowFailure) -> dict[str, Any]:

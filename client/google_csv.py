@@ -15,6 +15,7 @@ _HEADERS = [
 ]
 FIELDS = ("product_set_id", "product_category", "product_display_name")  # metadata, besides the labels
 _CATEGORY = re.compile(r"(homegoods|apparel|toys|packagedgoods|general)(-v\d)?", re.IGNORECASE)
+_LOCATION = re.compile(r"://|\.\w{3,4}$")  # a URL or a file's name
 
 
 def is_header(headers: list[str]) -> bool:
@@ -22,9 +23,14 @@ def is_header(headers: list[str]) -> bool:
     return len(headers) >= 5 and list(map(spelling, headers)) == list(map(spelling, _HEADERS[: len(headers)]))
 
 
-def implied_header(cells: list[str]) -> list[str]:
-    """The headers if this is a row of such a file, which its product category gives away."""
-    return _HEADERS if len(cells) >= 5 and _CATEGORY.fullmatch(cells[4]) else []
+def implied_header(cells: list[str], above: list[list[str]]) -> list[str]:
+    """The headers if this is a row of such a file, which its product category gives away.
+
+    Any shop may have a category "Toys", so without Google's version number it counts only under no header.
+    """
+    category = _CATEGORY.fullmatch(cells[4]) if len(cells) >= 5 else None
+    headed = any(len(line) >= 5 and line[4] and not _LOCATION.search(line[0]) for line in above)
+    return _HEADERS if category and (category[2] or not headed) else []
 
 
 def listings(table: Table) -> Iterator[Listing]:

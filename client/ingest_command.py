@@ -13,7 +13,7 @@ import click
 from packshot.client.client import Client
 from packshot.client.failed_rows import SUFFIX
 from packshot.client.images import full_path
-from packshot.client.options import PATH, catalog_options, pairs, shop_options
+from packshot.client.options import PATH, catalog_options, column_option, shop_options
 from packshot.client.output import count, describe_duplicate, list_failures, say, some_of
 from packshot.client.sync import MAX_REMOVAL, may_hide_a_product
 from packshot.proto.requests import CatalogOptions
@@ -25,14 +25,7 @@ SHOWN = 20  # warnings of one kind; --json has them all
 @click.command()
 @click.argument("sources", nargs=-1, required=True, type=PATH, metavar="SOURCE...")
 @shop_options
-@click.option(
-    "--column",
-    "columns",
-    multiple=True,
-    callback=pairs,
-    metavar="NAME=HEADER",
-    help="Read a manifest's column as image, product_id, a corner, or a metadata field.",
-)
+@column_option
 @click.option("--sync", is_flag=True, help="Also remove what has left the sources.")
 @click.option(
     "--max-removal",

@@ -1,18 +1,19 @@
 """A row of any kind of manifest, before and after it is checked."""
 
-import math
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from packshot.client.images import check_image_file, full_path
+from packshot.proto.amounts import AmbiguousNumberError, number_in
 from packshot.proto.errors import ImageError
 from packshot.proto.fetching import check_scheme, is_remote
 from packshot.proto.requests import Row
 from packshot.proto.results import Box, Metadata, RowFailure
 
 CORNERS = ("x1", "y1", "x2", "y2")
+_EXPONENT = re.compile(r"[-+]?\d+(\.\d*)?([eE][-+]?\d\d?)?")  # as programs write numbers: 40., 1e-05
 _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+")
 
 
@@ -60,21 +61,17 @@ def to_row(listing: Listing, folder: Path, delimiter: str, allow_empty_id: bool)
 
 
 def number(column: str, cell: Any, delimiter: str) -> float:
-    text = str(cell)
-    # Where spreadsheets write semicolons, a point groups thousands.
-    if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}" if delimiter == ";" else r"[1-9]\d{0,2},\d{3}", text):
-        raise BadRowError(f"{column} is ambiguous: write {text} with no separator, or with two decimals")
-    if grouped := re.fullmatch(
-        r"\d{1,3}([.,\s])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+", text
-    ):  # 1,299.00 or 1.299,00
-        text = text.replace(grouped[1], "")
+    if type(cell) is float:
+        return cell
     try:
-        value = float(text.replace(",", "."))
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value):
+        # Where spreadsheets write semicolons, a point groups thousands.
+        value = number_in(str(cell), points_may_group=delimiter == ";")
+    except AmbiguousNumberError:
+        advice = f"write {cell} with no separator, or with two decimals"
+        raise BadRowError(f"{column} is ambiguous: {advice}") from None
+    if value is None and not _EXPONENT.fullmatch(str(cell)):
         raise BadRowError(f"{column} is not a number: {cell!r}")
-    return value
+    return float(cell if value is None else value)
 
 
 def _id_text(value: Any) -> str:

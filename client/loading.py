@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packshot.client import sync
-from packshot.client.failed_rows import SUFFIX, check_failed_rows_path, write_failed_rows
+from packshot.client.failed_rows import check_failed_rows_path, write_failed_rows
 from packshot.client.paging import each_product
 from packshot.client.progress import Progress, advancing
 from packshot.client.sources import Export, read_export
@@ -58,8 +58,6 @@ def _check(sources: Sequence[Path], options: LoadOptions) -> None:
         isinstance(s, str) for pair in columns.items() for s in pair
     ):
         raise InvalidArgumentError(f"columns maps our names to a manifest's headers, not {columns!r}")
-    if options.sync and all(source.name.endswith(SUFFIX) for source in sources):
-        raise InvalidArgumentError("a file of failed rows is not the whole catalog: ingest it without sync")
     if options.failed:
         check_failed_rows_path(options.failed)
 

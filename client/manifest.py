@@ -1,7 +1,7 @@
 """A table of images and product ids, as people and their tools export it. Catalogs and queries share it."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packshot.client import google_csv, shopify
@@ -17,20 +17,20 @@ _REQUIRED = ("image", "product_id")
 _OUR_COLUMNS = {spelling(name): name for name in (*_REQUIRED, *CORNERS, "relative_box")}
 
 
+@dataclass(frozen=True)
+class Manifest:
+    entries: list[Row | RowFailure]  # each image, in file order
+    fields: set[str]  # the metadata that it speaks of, if only by empty cells
+    incomplete: str  # why it is not all that its writer has, if that shows
+
+
 def read_manifest(
     path: Path, columns: Mapping[str, str] | None = None, *, allow_empty_id: bool = False
-) -> Iterator[Row | RowFailure]:
-    """Each image in file order. Raises ManifestError if the file as a whole cannot be understood.
+) -> Manifest:
+    """Raises ManifestError if the file as a whole cannot be understood.
 
     `columns` maps our names, or new names for metadata, to the file's headers.
     """
-    return open_manifest(path, columns, allow_empty_id)[0]
-
-
-def open_manifest(
-    path: Path, columns: Mapping[str, str] | None, allow_empty_id: bool = False
-) -> tuple[Iterator[Row | RowFailure], set[str]]:
-    """The same, with the metadata fields that the file has a column for."""
     wanted = {_OUR_COLUMNS.get(spelling(name), name): header for name, header in (columns or {}).items()}
 
     def has_ours(headers: list[str]) -> bool:
@@ -61,7 +61,17 @@ def open_manifest(
         listings = _listings(_without_surplus(table), chosen)
         fields = (set(table.headers) - set(chosen.values())) | (set(chosen) - set(_OUR_COLUMNS.values()))
     folder = Path(full_path(path.parent))
-    return (to_row(listing, folder, table.delimiter, allow_empty_id) for listing in listings), fields
+    entries = [to_row(listing, folder, table.delimiter, allow_empty_id) for listing in listings]
+    fields.update(*(entry.metadata for entry in entries if isinstance(entry, Row)))
+    return Manifest(entries, fields, _incompleteness(path, table))
+
+
+def _incompleteness(path: Path, table: Table) -> str:
+    if FAILURE in table.headers:
+        return f"{path} holds only the rows that failed"
+    if record := table.cut_short_at():
+        return f"{record.origin}: the file ends in the middle of this row"
+    return ""
 
 
 def _choose_headers(path: Path, table: Table, wanted: dict[str, str]) -> dict[str, str]:

@@ -52,6 +52,16 @@ def pairs(_context: click.Context, option: click.Parameter, texts: tuple[str, ..
     return found
 
 
+column_option = click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    callback=pairs,
+    metavar="NAME=HEADER",
+    help="Read a manifest's column as image, product_id, a corner, or a metadata field.",
+)
+
+
 def catalog_options(command: Command) -> Command:
     """The command gets them as `catalog`."""
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from packshot.client.failed_rows import SUFFIX
 from packshot.client.images import check_image_file, full_path
-from packshot.client.manifest import open_manifest
+from packshot.client.manifest import Manifest, read_manifest
 from packshot.proto.errors import ImageError, ManifestError
 from packshot.proto.requests import Row
 from packshot.proto.results import RowFailure
@@ -26,7 +26,17 @@ class Export:
     """All the sources of one ingestion."""
 
     entries: list[Row | RowFailure] = field(default_factory=list)
-    fields: set[str] = field(default_factory=set)  # the metadata that they speak of, if only by empty cells
+    # By product id: the metadata that its own sources speak of, if only by empty cells.
+    fields: dict[str, set[str]] = field(default_factory=dict)
+    incomplete: list[str] = field(default_factory=list)  # signs that a source is only a part
+
+    def add(self, manifest: Manifest) -> None:
+        self.entries += manifest.entries
+        for product_id in {entry.product_id for entry in manifest.entries}:
+            others = self.fields.get(product_id)
+            self.fields[product_id] = manifest.fields | others if others else manifest.fields
+        if manifest.incomplete:
+            self.incomplete.append(manifest.incomplete)
 
 
 def read_export(
@@ -46,14 +56,11 @@ def read_export(
             elif isinstance(picture := _picture(source, source.stem), Row):
                 export.entries.append(picture)
             else:
-                entries, fields = open_manifest(source, columns)
-                export.entries += entries
-                export.fields |= fields
+                export.add(read_manifest(source, columns))
         except OSError as error:
             raise ManifestError(f"{source}: {error.strerror}") from error
         if len(export.entries) == before:
             raise ManifestError(f"{source}: no images found")
-    export.fields.update(*(entry.metadata for entry in export.entries if isinstance(entry, Row)))
     return export
 
 

@@ -6,7 +6,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,9 @@ _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 50  # lines; titles and notes may come before it
 _LONGEST_CELL = 1 << 30  # a description may have pictures embedded in it
 
+# The headers of a kind of file that has none, given a line's cells and those of the lines above; or [].
+ImpliedHeader = Callable[[list[str], list[list[str]]], list[str]]
+
 
 @dataclass(frozen=True)
 class Record:
@@ -25,6 +28,7 @@ class Record:
     surplus: list[str] = field(default_factory=list)  # cells beyond the header
     problem: str = ""  # why the cells cannot be trusted
     text: str = ""  # as it stands in the file
+    width: int = 0  # its cells in delimited text, with the empty ones
 
     def may_be_shifted(self, header: str) -> bool:
         """With too many cells, only the first is surely under its own header."""
@@ -36,6 +40,16 @@ class Table:
     headers: list[str]
     records: list[Record]
     delimiter: str = ""  # empty for JSON Lines and Parquet
+    ends_its_line: bool = True
+
+    def cut_short_at(self) -> Record | None:
+        """The row within which the file ends: in an open quotation, or with fewer cells than any other."""
+        if self.ends_its_line or not self.records:
+            return None
+        *others, last = self.records
+        is_short = others and last.width < min(len(self.headers), *(each.width for each in others))
+        unclosed = (each for each in self.records if "unexpected end of data" in each.problem)
+        return next(unclosed, last if is_short else None)
 
 
 def spelling(header: str) -> str:
@@ -43,9 +57,7 @@ def spelling(header: str) -> str:
     return re.sub(r"[\W_]", "", header).casefold() or header
 
 
-def read_table(
-    path: Path, is_header: Callable[[list[str]], bool], implied_header: Callable[[list[str]], list[str]]
-) -> Table:
+def read_table(path: Path, is_header: Callable[[list[str]], bool], implied_header: ImpliedHeader) -> Table:
     """The format is known by the content.
 
     Delimited text starts at the first line that `is_header`, or that has an `implied_header`; that line
@@ -68,29 +80,29 @@ def read_table(
         raise ManifestError(f"{path}: a JSON document; write it as JSON Lines, with one object on each line")
     if re.match(r'\{\s*"', first) or path.suffix.lower() in (".jsonl", ".ndjson"):
         return _json_lines(path, lines)
-    return _delimited(path, lines, is_header, implied_header)
+    table = _delimited(path, lines, is_header, implied_header)
+    return replace(table, ends_its_line=lines[-1].endswith(("\r", "\n")))
 
 
 def _delimited(
-    path: Path,
-    lines: list[str],
-    is_header: Callable[[list[str]], bool],
-    implied_header: Callable[[list[str]], list[str]],
+    path: Path, lines: list[str], is_header: Callable[[list[str]], bool], implied_header: ImpliedHeader
 ) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     likeliest: list[str] = []
-    for number, line in enumerate(lines[:_HEADER_WITHIN]):
+    passed: dict[str, list[list[str]]] = {delimiter: [] for delimiter in _DELIMITERS}
+    for number in range(min(len(lines), _HEADER_WITHIN)):
         for delimiter in _DELIMITERS:
-            cells = _leniently(line, delimiter)
+            cells = _leniently(lines[number : number + _HEADER_WITHIN], delimiter)  # a header may be wrapped
             if is_header(headers := _headers(cells)):
                 return Table(headers, list(_records(path, lines, number, delimiter, headers)), delimiter)
-            if implied := implied_header(cells):
+            if implied := implied_header(cells, passed[delimiter]):
                 # A line above is a title if it has one cell, and otherwise a row with a mistake in it.
                 above = _records(path, lines[:number], 0, delimiter, implied)
                 records = [record for record in above if len(record.cells) > 1]
                 return Table(
                     implied, [*records, *_records(path, lines, number, delimiter, implied)], delimiter
                 )
+            passed[delimiter].append(cells)
             likeliest = max(likeliest, headers, key=len)
     return Table(likeliest, [])
 
@@ -101,8 +113,9 @@ def _headers(cells: list[str]) -> list[str]:
     return [cell or f"column {number}" for number, cell in enumerate(cells, 1)]
 
 
-def _leniently(line: str, delimiter: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+def _leniently(lines: list[str], delimiter: str) -> list[str]:
+    """The first row."""
+    return [cell.strip() for cell in next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))]
 
 
 def _records(
@@ -113,7 +126,7 @@ def _records(
     def record(cells: list[str], end: int, problem: str = "") -> Record:
         named = {header: cell for header, cell in zip(headers, cells, strict=False) if cell}
         text = "".join(lines[start:end]).rstrip("\r\n")
-        return Record(f"{path}, line {start + 1}", named, cells[len(headers) :], problem, text)
+        return Record(f"{path}, line {start + 1}", named, cells[len(headers) :], problem, text, len(cells))
 
     while start < len(lines):
         first, rest = start, (lines[i] for i in range(start, len(lines)))
@@ -125,7 +138,7 @@ def _records(
                     yield record(cells, first + reader.line_num)
                 start = first + reader.line_num
         except csv.Error as error:
-            cells = _leniently(lines[start], delimiter)
+            cells = _leniently([lines[start]], delimiter)
             opened = lines[start].count('"') % 2  # then the last cell has swallowed the rest of the line
             problem = f"not valid CSV ({error}); check its quotation marks"
             yield record(cells[:-1] if opened else cells, start + 1, problem)

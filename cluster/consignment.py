@@ -28,6 +28,7 @@ class Consignment:
     def __init__(self, rows: Sequence[Row], advance: Callable[[int], None]) -> None:
         check_limits()
         self._rows, self._advance = rows, advance
+        self._sources = source_names(rows)
         self._receipts: dict[int, Receipt] = {}  # by row number
         self._started = time.monotonic()
         self.done = 0  # rows that are committed, or have failed for good
@@ -70,7 +71,7 @@ class Consignment:
             try:
                 if isinstance(content, ImageError):
                     raise content
-                source = source_name(row.image)
+                source = self._sources[number]
                 packed = pack(Upload(row if source == row.image else replace(row, image=source), content))
             except (ImageError, InvalidArgumentError) as error:
                 refused[number] = Receipt(failure=str(error))
@@ -87,9 +88,20 @@ class Consignment:
             self._advance(count)
 
 
-def source_name(location: str) -> str:
-    """As a catalog stores it."""
-    return valid_text(without_credentials(location))
+def source_names(rows: Sequence[Row]) -> list[str]:
+    """As a catalog stores them: without credentials.
+
+    A product's URLs that differ in nothing else are numbered, or each would replace the one before.
+    """
+    names = [valid_text(without_credentials(row.image)) for row in rows]
+    alike: dict[tuple[str, str], dict[str, int]] = defaultdict(dict)
+    for row, name in zip(rows, names, strict=True):
+        numbers = alike[row.product_id, name]
+        numbers.setdefault(row.image, len(numbers) + 1)
+    return [
+        f"{name}#{numbers[row.image]}" if len(numbers := alike[row.product_id, name]) > 1 else name
+        for row, name in zip(rows, names, strict=True)
+    ]
 
 
 def changes_metadata(product: Product, metadata: Metadata) -> bool:

@@ -43,8 +43,8 @@ def _check(test: Test, surveys: tuple[FieldSurvey, ...]) -> None:
     if compares_numbers and (ambiguous := [pair for each in surveys for pair in each.ambiguous.items()]):
         product_id, text = min(ambiguous)
         raise InvalidArgumentError(
-            f"cannot compare {test.field!r} with a number: the comma in {text!r}, of the product "
-            f"{product_id!r}, may mark decimals or thousands. Write it with a decimal point or no mark"
+            f"cannot compare {test.field!r} with a number: {text!r}, of the product {product_id!r}, may "
+            "have decimals or thousands. Write it with no separator, or with two decimals"
         )
     if current_call().missing:  # the shards that are down may have the field
         return

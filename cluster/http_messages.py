@@ -19,6 +19,7 @@ from starlette.requests import Request
 
 from packshot.cluster.checks import MAX_METADATA_BYTES
 from packshot.proto.errors import InvalidArgumentError
+from packshot.proto.filters import Filter, read_filter
 from packshot.proto.requests import Kernel, Method, SearchOptions
 from packshot.proto.results import Box, Candidate, Metadata, Product, SearchResult
 
@@ -31,9 +32,9 @@ _BoxText = Annotated[
     ),
     WithJsonSchema({"type": "string", "examples": ["40,60,300,420"]}),
 ]
-_JsonText = Annotated[
-    Json[dict[str, Any]], WithJsonSchema({"type": "string", "contentMediaType": "application/json"})
-]
+_AS_JSON = WithJsonSchema({"type": "string", "contentMediaType": "application/json"})
+_JsonText = Annotated[Json[dict[str, Any]], _AS_JSON]
+_FilterText = Annotated[Filter, BeforeValidator(read_filter), _AS_JSON]
 
 
 class Arguments(BaseModel):
@@ -48,7 +49,7 @@ class SearchArguments(Arguments):
     """Also list every recognised instance, in `objects`."""
     region: _BoxText = None
     """Search only this box: x1,y1,x2,y2."""
-    filter: _JsonText | None = None
+    filter: _FilterText | None = None
     """Search only the products whose metadata pass this filter."""
     partial: bool = False
     """Accept an answer without the shards that are down."""
@@ -79,7 +80,7 @@ class ListArguments(Arguments):
     after: str = ""
     """The `next` of the page before."""
     limit: int = 100
-    filter: _JsonText | None = None
+    filter: _FilterText | None = None
     """List only the products whose metadata pass this filter."""
 
 
@@ -149,7 +150,8 @@ def complaint_about(error: ValidationError | RequestValidationError) -> InvalidA
     causes = []
     for each in error.errors():
         where = ".".join(str(part) for part in each["loc"] if part != "query") or "the body"
-        causes.append(f"{where}: {'unknown argument' if each['type'] == 'extra_forbidden' else each['msg']}")
+        cause = "unknown argument" if each["type"] == "extra_forbidden" else each["msg"]
+        causes.append(f"{where}: {cause.removeprefix('Value error, ')}")
     return InvalidArgumentError("; ".join(causes))
 
 

@@ -76,7 +76,7 @@ def parse_filter(written: object) -> Condition:
     return condition
 
 
-def read_filter(text: str) -> Filter:
+def read_filter(text: str | bytes) -> Filter:
     """From JSON, checked."""
     try:
         written: Filter = json.loads(text, object_pairs_hook=_without_repeats)

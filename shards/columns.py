@@ -10,33 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from packshot.proto.amounts import AmbiguousNumberError, number_in
 from packshot.proto.filters import Scalar
 
-_AMOUNT = re.compile(r"[$€£¥]?\s?([-+]?[0-9.,]{1,40})\s?(?:[$€£¥]|[A-Z]{3})?")  # 2.50, €2,50, 2.50 EUR
 _PADDED = re.compile(r"0[0-9]+")  # a code such as 00123, which equals no number
-_AMBIGUOUS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")  # 1,299
-_NOTATIONS = [  # each with the mark that groups its thousands
-    (re.compile(r"[-+]?([0-9]+|[1-9][0-9]{0,2}(,[0-9]{3})+)?(\.[0-9]+)?"), ","),
-    (re.compile(r"[-+]?([0-9]+|[1-9][0-9]{0,2}(\.[0-9]{3})+)(,[0-9]+)?"), "."),
-]
 _TRUTHS = {"true": True, "false": False}
-
-
-class AmbiguousNumberError(ValueError):
-    """Its comma may be a decimal mark, or group thousands."""
-
-
-def number_in(text: str) -> int | float | None:
-    found = _AMOUNT.fullmatch(text.strip())
-    if not found or not found[1].strip("+-"):
-        return None
-    if _AMBIGUOUS.fullmatch(found[1]):
-        raise AmbiguousNumberError(text)
-    for notation, grouping in _NOTATIONS:
-        if notation.fullmatch(found[1]):
-            plain = found[1].replace(grouping, "").replace(",", ".")
-            return float(plain) if "." in plain else int(plain)
-    return None
 
 
 def key_of(value: Scalar) -> int:

@@ -15,7 +15,7 @@ export function picture(product_id, image_id) {
 
 /** The id, and under it the product's title if its metadata has one. */
 export function caption({ product_id, metadata }) {
-  const field = Object.keys(metadata).find((name) => /^(title|name|display.name)$/i.test(name));
+  const field = Object.keys(metadata).find((name) => /^(product.?)?(title|name|display.?name)$/i.test(name));
   const title = field ? element("bdi", "quiet", text(metadata[field])) : null;
   return element("span", "caption", element("bdi", "id", product_id), title);
 }

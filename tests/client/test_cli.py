@@ -92,6 +92,16 @@ def test_draw_shows_the_outline_beside_the_packshot(data, shots):
     assert np.abs(np.median(beside, axis=(0, 1)) - np.median(packshot(1), axis=(0, 1))).max() < 25
 
 
+def test_draw_outlines_every_object(data, shots):
+    both = Image.new("RGB", (2 * shots[0].image.width, shots[0].image.height))
+    for place in range(2):
+        both.paste(shots[place].image, (place * shots[0].image.width, 0))
+    both.save("both.jpg", quality=92)
+    run("search", "both.jpg", "--data", data, "--all-objects", "--draw", "out.png")
+    outlined = (np.asarray(Image.open("out.png"))[:, 20:820] == (50, 255, 130)).all(axis=2)
+    assert outlined[:, :400].any() and outlined[:, 400:].any()
+
+
 def test_draw_several_photos_into_a_picture_or_a_folder(data, files, shots):
     files({"more/0.jpg": shots[2].jpeg()})
     for _ in range(2):  # its own drawings may be replaced
@@ -123,8 +133,8 @@ def test_evaluate(data, shots):
     assert "sku-99" in result.stderr
 
     Path("cut.jpg").write_bytes(shots[0].jpeg()[:9000])
-    Path("queries.csv").write_text(rows + "cut.jpg,\n")
-    result = run("evaluate", "queries.csv", "--data", data, "--json", status=1)
+    Path("queries.csv").write_text(rows.replace("product_id", "SKU") + "cut.jpg,\n")
+    result = run("evaluate", "queries.csv", "--data", data, "--column", "product_id=SKU", "--json", status=1)
     figures = json.loads(result.stdout)
     assert re.search("line 5: .*truncated", result.stderr)
     assert [figures[name] for name in ("top1", "wrong_matches", "absent", "failed")] == [0.5, 0.5, 1, 1]

@@ -10,7 +10,7 @@ import pytest
 
 from packshot.client import InvalidArgumentError, ManifestError, RowFailure
 from packshot.client.failed_rows import write_failed_rows
-from packshot.client.sources import read_source
+from packshot.client.sources import read_export, read_source
 from packshot.proto.requests import Row
 
 URL = "https://cdn.example/a//b/../c.jpg?v=1"  # never fetched
@@ -85,6 +85,7 @@ def test_columns(read):
         ("product_id,image,name,n\n1,a.jpg", {"name": "n"}, "which it also has"),
         ("product_id,image,name,name\n1,a.jpg", None, "'name' appears twice"),
         ("Handle,Image Src,Variant SKU\ntea,a.jpg,1", {"product_id": "Variant SKU"}, "Shopify"),
+        ("Photo,SKU,Name,Brand,Category\na.jpg,1,Ball,Acme,Toys", None, "it has Photo, SKU"),  # not Google's
         ('[{"image": "a.jpg", "product_id": "1"}]', None, "one object on each line"),
         ('{"image": ', None, "line 1: not a row of JSON Lines"),
         ("PAR1 cut short", None, "not a readable Parquet file"),
@@ -93,6 +94,27 @@ def test_columns(read):
 def test_an_ambiguous_file_names_the_cause(read, text, columns, cause):
     with pytest.raises(ManifestError, match=cause):
         read(text, columns)
+
+
+def test_a_header_may_be_wrapped_within_its_cell(read):
+    text = f'image,"Unit\nprice","Product\nID"\n{URL},2.50,007\n'
+    assert read(text) == ([Row("", "007", URL, None, {"Unit\nprice": "2.50"})], [])
+
+
+@pytest.mark.parametrize(
+    ("end", "line"),
+    [
+        ("a.jpg,12", 3),
+        ('a.jpg,2,"<p>Salt\n<p>and pep', 3),
+        ("a.jpg,2\n", None),
+        ("a.jpg,2,salt", None),
+        ("a.jpg,2\na.jpg,3", None),  # its writer leaves out empty cells
+    ],
+)
+def test_a_file_that_ends_within_a_row_is_known_as_incomplete(files, end, line):
+    path = files({"list.csv": f"image,product_id,name\na.jpg,1,tea\n{end}".encode()}) / "list.csv"
+    expected = [f"{path}, line {line}: the file ends in the middle of this row"] if line else []
+    assert read_export([path]).incomplete == expected
 
 
 def test_a_broken_line_keeps_its_product_id(read):
@@ -137,7 +159,7 @@ def test_shopify(read, header):
     assert (bad.product_id, bad.cause) == ("card", "the product has no image")
 
 
-@pytest.mark.parametrize("price", ["1299.5", "1299,50", "1,299.50", "1.299,50", "1\u00a0299,50"])
+@pytest.mark.parametrize("price", ["1299.5", "1299,50", "1,299.50", "1.299,50", "1\u00a0299,50", "€1'299.50"])
 def test_shopify_prices_after_a_spreadsheet(read, price):
     assert read(f"Handle;Image Src;Variant Price\noven;{URL};{price}")[0][0].metadata == {"price": 1299.5}
 
@@ -248,3 +270,16 @@ def test_failed_rows_replace_only_their_own_file(files):
     assert json.loads((root / "failed.jsonl").read_text())["product_id"] == "1"
     write_failed_rows(root / "failed.jsonl", [], [])
     assert {path.name: path.read_bytes() for path in root.iterdir()} == {"own.jsonl": own}
+
+
+def test_failed_rows_stay_ours_after_an_editor_has_saved_them(files):
+    edited = '\ufeff{"image":"a.jpg","packshot_failure":{},"product_id":"1"}\r\n'
+    contents = {
+        "retry.jsonl": edited,
+        "list.failed.jsonl": edited + lines({"image": "a.jpg", "product_id": "2"}),
+    }
+    root = files({name: text.encode() for name, text in contents.items()})
+    for name in contents:
+        assert "only the rows that failed" in read_export([root / name]).incomplete[0]
+        write_failed_rows(root / name, [], [])
+    assert not list(root.iterdir())

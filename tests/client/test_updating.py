@@ -99,6 +99,25 @@ def test_a_sync_refuses_to_lose_most_images(export, tmp_path):
             shop.ingest(export(*rows(2)), sync=True)
 
 
+def test_a_sync_refuses_a_file_that_ends_within_a_row(export, tmp_path):
+    with Client.open(tmp_path / "catalog", model="none") as shop:
+        shop.ingest(export(*rows(5)))
+        before = shop.list()
+        with pytest.raises(SyncRefusedError, match="line 6: the file ends in the middle"):
+            shop.ingest(export(*rows(4), "in/sku-4.jpg,p"), sync=True)
+        assert shop.list() == before
+
+
+def test_a_sync_takes_a_field_only_from_products_whose_source_has_its_column(export, tmp_path):
+    sources = [export("in/sku-0.jpg,tea,,"), tmp_path / "in" / "sku-1.jpg"]
+    with Client.open(tmp_path / "catalog", model="none") as shop:
+        shop.ingest(sources)
+        for product_id in ("tea", "sku-1"):
+            shop.update(product_id, {"price": 2})
+        shop.ingest(sources, sync=True)
+        assert [each.metadata for each in shop.list()] == [{"price": 2}, {}]
+
+
 def test_only_new_content_is_worked_on(export, tmp_path, monkeypatch):
     drafted, draft = [], Recorder.draft
     monkeypatch.setattr(Recorder, "draft", lambda self, image: drafted.append(image) or draft(self, image))
@@ -163,7 +182,7 @@ def website(products, monkeypatch):
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            name = self.path[1:].partition("?")[0]
+            name = self.path[1:].removeprefix("download?token=").partition("?")[0]
             file = products / ("sku-0.jpg" if name in mended else name)
             if file.name == "stall":
                 done.wait()
@@ -198,3 +217,11 @@ def test_a_bad_url_fails_its_own_row_which_can_be_ingested_again(shop, export, w
     assert shop.ingest(failed, failed=failed).images == 3 and not failed.exists()
     assert shop.get("gone").metadata == {"price": "2"}
     assert ids(shop.list()) == sorted([*names, "file"])
+
+
+def test_urls_that_differ_only_in_a_token_are_different_images(export, website, tmp_path):
+    manifest = export(*(f"{website[0]}/download?token=sku-{seed}.jpg,tea,," for seed in range(2)))
+    with Client.open(tmp_path / "catalog", model="none") as shop:
+        for unchanged in (0, 2):
+            assert shop.ingest(manifest, sync=True).unchanged == unchanged
+            assert len(shop.get("tea").images) == 2 and "token" not in repr(shop.get("tea"))

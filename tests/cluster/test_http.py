@@ -187,6 +187,7 @@ def test_bad_requests_name_their_cause(web):
         ("DELETE /v1/products/sku-0?dry_run=true", {}, 400, "dry_run: unknown argument"),
         ("GET /v1/products?limit=0", {}, 400, "limit"),
         ('GET /v1/products?filter={"colour":1}', {}, 400, "colour"),
+        ('GET /v1/products?filter={"price":{"gt":1},"price":{"lt":3}}', {}, 400, "twice"),
         ("GET /v1/search", {}, 405, "Method"),
         ("GET /docs", {}, 404, "openapi.json"),
         ("GET /web/missing.js", {}, 404, "no such file"),
@@ -396,7 +397,7 @@ def test_the_examples_in_the_docs_run(serving, products, shots, tmp_path):
         assert process.wait() == 0
 
 
-def test_a_cluster_serves_http_and_logs_to_its_folder(cluster, eventually):
+def test_a_cluster_serves_http_and_logs_to_its_folder(cluster, shots, eventually):
     urls = [each["url"] for each in cluster.status()["coordinators"]]
     assert len(set(urls)) == 2
     for url in urls:
@@ -406,6 +407,19 @@ def test_a_cluster_serves_http_and_logs_to_its_folder(cluster, eventually):
             assert web.get("/v1/stats", headers={"X-Request-ID": "from-a-test"}).json()["shards"] == 2
     logs = cluster.folder / "packshot-cluster" / "logs"
     eventually(lambda: sum("from-a-test" in file.read_text() for file in logs.iterdir()) == 2)
+
+    one, other = (f"{url}/v1" for url in urls)  # what one coordinator writes, the other reads
+    only = {"filter": '{"shelf": {"gt": 1}}'}
+    with httpx2.Client(trust_env=False, timeout=120) as web:
+        web.post(f"{one}/products?product_id=by-http", content=encode(packshot(0))).raise_for_status()
+        try:
+            changed = web.patch(f"{one}/products/by-http", json={"metadata": {"shelf": 2}}).json()
+            assert web.get(f"{other}/products", params=only).json()["products"] == [changed]
+            best = web.post(f"{other}/search", params=only, content=shots[0].jpeg()).json()["best"]
+            assert (best["product_id"], best["metadata"]) == ("by-http", {"shelf": 2})
+        finally:
+            assert web.delete(f"{other}/products/by-http").status_code == 204
+        assert web.get(f"{one}/products/by-http").status_code == 404
 
 
 def test_only_a_server_imports_the_web_framework():
