@@ -1,5 +1,6 @@
 """What `ingest` is given (folders, manifests, single pictures) as rows."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -49,6 +50,10 @@ def read_export(
     """
     export = Export()
     for source in sources:
+        if re.match(r"(https?|s3|gs):/", str(source)):
+            raise ManifestError(
+                "a source is a local file or folder: download it first. Its images may be URLs"
+            )
         before = len(export.entries)
         try:
             if source.is_dir():

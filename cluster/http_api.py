@@ -31,6 +31,7 @@ from packshot.cluster.http_messages import (
     SearchAnswer,
     SearchArguments,
     UpdateArguments,
+    check_once,
     complaint_about,
     describe_json,
     describe_upload,
@@ -110,6 +111,7 @@ async def add(request: Request) -> Product:
 @_keyed.get("/v1/products", name="list")
 async def list_products(request: Request, given: Annotated[ListArguments, Query()]) -> ProductPage:
     """One page of products, in the order of their ids."""
+    check_once(name for name, _ in request.query_params.multi_items())
     listing = _front(request).coordinator.list
     products = await _work(request, listing, given.after or None, given.limit, given.filter)
     last = products[-1].product_id if len(products) == given.limit else None

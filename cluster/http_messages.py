@@ -1,5 +1,7 @@
 """What HTTP requests and answers hold. The service checks the values; here they are only read."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
@@ -136,13 +138,18 @@ async def read_upload(request: Request, wanted: type[Wanted]) -> tuple[list[File
         files.append(File("", body))
     if not files or any(name == "image" for name, _ in given):
         raise InvalidArgumentError(
-            "upload the image itself, not a path or URL: as the form's file `image` "
-            "(curl -F image=@photo.jpg), or as the body"
+            "upload the image as the form's file `image` (curl -F image=@photo.jpg) or as the body: "
+            "not under another name, and not as a path or URL"
         )
-    names = [name for name, _ in given]
-    if repeated := next((name for name in names if names.count(name) > 1), None):
-        raise InvalidArgumentError(f"{repeated} is given more than once")
+    check_once(name for name, _ in given)
     return files, wanted.model_validate(dict(given))
+
+
+def check_once(names: Iterable[str]) -> None:
+    """The framework would keep the last, and so drop one of two filters."""
+    for name, times in Counter(names).most_common(1):
+        if times > 1:
+            raise InvalidArgumentError(f"{name} is given more than once")
 
 
 def complaint_about(error: ValidationError | RequestValidationError) -> InvalidArgumentError:

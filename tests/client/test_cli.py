@@ -54,6 +54,7 @@ def test_ingest_lists_bad_rows_and_loads_the_rest(products):
     [
         (["search", "0.jpg", "1.jpg", "--draw", "out.jpg"], "no catalog"),
         (["ingest", "gone"], "gone: No such file"),
+        (["ingest", "https://shop.example/feed.csv"], "download it first"),
         (["evaluate", "gone.csv"], "gone.csv: No such file"),
     ],
 )

@@ -188,6 +188,7 @@ def test_bad_requests_name_their_cause(web):
         ("GET /v1/products?limit=0", {}, 400, "limit"),
         ('GET /v1/products?filter={"colour":1}', {}, 400, "colour"),
         ('GET /v1/products?filter={"price":{"gt":1},"price":{"lt":3}}', {}, 400, "twice"),
+        ('GET /v1/products?filter={"price":1}&filter={"price":2}', {}, 400, "more than once"),
         ("GET /v1/search", {}, 405, "Method"),
         ("GET /docs", {}, 404, "openapi.json"),
         ("GET /web/missing.js", {}, 404, "no such file"),
