@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint
 PACKAGES := client cluster proto shards vision
 PROTOC := $(BIN)/python -P -m grpc_tools.protoc -Ipackshot/proto=proto
 
-.PHONY: demo test test-ray-up lint proto screenshot deployment lock
+.PHONY: demo test test-promises test-ray-up lint proto screenshot deployment lock
 
 demo: .venv/.installed
 	$(BIN)/packshot demo --out build/demo.jpg
@@ -15,6 +15,10 @@ demo: .venv/.installed
 # Not `python -m pytest`, which would let our proto/ shadow other packages' `proto`.
 test: .venv/.installed-dev
 	$(BIN)/pytest
+
+# Needs root and strace, and takes some minutes: see docs/operations.md.
+test-promises: .venv/.installed-dev
+	$(BIN)/pytest -s -m long tests/promises
 
 # Needs root, sshd and rsync, and takes some minutes: see docs/cluster.md.
 test-ray-up: .venv/.installed-dev

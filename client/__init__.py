@@ -1,6 +1,7 @@
 """How people call Packshot. Importing this loads no NumPy, Pillow, OpenCV or numba."""
 
 from packshot.client.client import Client
+from packshot.client.upkeep import check, reindex
 from packshot.proto.errors import (
     AccessError,
     BackupError,
@@ -18,6 +19,7 @@ from packshot.proto.errors import (
 from packshot.proto.results import (
     Candidate,
     CatalogStats,
+    CheckReport,
     Duplicate,
     IngestReport,
     Product,
@@ -34,6 +36,7 @@ __all__ = [
     "CatalogError",
     "CatalogNotFoundError",
     "CatalogStats",
+    "CheckReport",
     "Client",
     "DeadlineError",
     "Duplicate",
@@ -50,4 +53,6 @@ __all__ = [
     "ShardUnavailableError",
     "SyncRefusedError",
     "UnavailableError",
+    "check",
+    "reindex",
 ]

@@ -23,6 +23,7 @@ from packshot.client.output import count, printable, say
 from packshot.client.product_commands import PRODUCT_COMMANDS
 from packshot.client.server_commands import backup, cluster, restore, serve
 from packshot.client.train_command import train
+from packshot.client.upkeep_commands import check, reindex
 from packshot.proto.errors import ImageError, PackshotError
 from packshot.proto.requests import Kernel, Method, SearchOptions
 from packshot.proto.results import Candidate, SearchResult
@@ -62,7 +63,7 @@ def main() -> None:
     """Find a catalog's product in a cluttered phone photo."""
 
 
-for _command in (ingest, *PRODUCT_COMMANDS, evaluate, train, serve, cluster, backup, restore):
+for _command in (ingest, *PRODUCT_COMMANDS, evaluate, train, serve, cluster, backup, restore, check, reindex):
     main.add_command(_command)
 
 

@@ -92,9 +92,14 @@ class LocalService:
                 check_embedded_use(self._path, writing=create)
             if self._coordinator is None:
                 from packshot.cluster.coordinator import Coordinator
+                from packshot.cluster.renewing import renewing
 
                 announce_compilation()
-                self._coordinator = Coordinator.open(self._path, create=create, options=self._options)
+                self._coordinator = renewing(
+                    Coordinator.open(self._path, create=create, options=self._options),
+                    self._path,
+                    functools.partial(Coordinator.open, self._path, create=False),
+                )
             return self._coordinator
 
 

@@ -17,6 +17,7 @@ def advancing(progress: Progress, total: int) -> Iterator[Callable[[int], None]]
 
     def advance(count: int) -> None:
         nonlocal done
+        count = min(count, total - done)  # work that had to be done again
         done += count
         if callable(progress):
             progress(done, total)

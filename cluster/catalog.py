@@ -1,5 +1,6 @@
 """A catalog on disk: a folder of shards that each store the same settings, vocabularies and projection."""
 
+import fcntl
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -8,10 +9,11 @@ from pathlib import Path
 
 from packshot.cluster.checks import check_catalog_options, check_shards
 from packshot.cluster.shard_set import ShardSet
-from packshot.proto.durable import make_folder, scratch_beside, sync_folder
+from packshot.proto.durable import locked, make_folder, scratch_beside, sync_folder
 from packshot.proto.errors import CatalogError, CatalogNotFoundError, InvalidArgumentError
 from packshot.proto.packing import pack, unpack
 from packshot.proto.requests import CatalogOptions
+from packshot.shards.environment import storage_errors
 from packshot.shards.interface import Shard
 from packshot.shards.local import LocalShard
 from packshot.shards.transaction import parsing
@@ -19,7 +21,7 @@ from packshot.vision.codebook import Codebook
 from packshot.vision.model import Model
 from packshot.vision.model_files import ModelIdentity, canonical_name, identify
 from packshot.vision.presets import DEFAULT, NO_MODEL, PRESETS, Preset, preset_named
-from packshot.vision.signatures import Signer
+from packshot.vision.signatures import BITS, Signer
 
 SHARDS_FOLDER = "packshot-shards"
 VALUE_NAMES = ("settings", "vocabulary", "signer")  # what makes a catalog; the same in all its shards
@@ -43,12 +45,24 @@ def new_values(options: CatalogOptions) -> dict[str, bytes]:
     check_catalog_options(options)
     preset, codebook = _preset_and_codebook(options)
     codebook.detector.check()
-    identity, signer = ModelIdentity(NO_MODEL, ""), None
-    if (name := options.model or preset.model) != NO_MODEL:
-        identity = identify(name)
-        signer = vars(Signer.for_model(Model(identity, preset.pads)))
+    identity, signer = _model_and_signer(options.model or preset.model, preset)
     settings = Settings(uuid.uuid4().hex, options.shards or 1, preset.name, identity.name, identity.version)
-    return {"settings": pack(asdict(settings)), "vocabulary": codebook.to_bytes(), "signer": pack(signer)}
+    return {"settings": pack(asdict(settings)), "vocabulary": codebook.to_bytes(), "signer": signer}
+
+
+def revised_values(values: Values, options: CatalogOptions) -> dict[str, bytes]:
+    """For a catalog that is to be built again: what the options name is new, and the rest stays."""
+    check_catalog_options(options)
+    settings, vocabulary, signer = settings_in(values), values["vocabulary"], values["signer"]
+    preset, identity = PRESETS[settings.preset], ModelIdentity(settings.model, settings.model_version)
+    if options.preset is not None or options.vocabulary is not None:
+        preset, codebook = _preset_and_codebook(options)
+        codebook.detector.check()
+        vocabulary = codebook.to_bytes()
+    if options.model is not None or preset.pads != PRESETS[settings.preset].pads:
+        identity, signer = _model_and_signer(options.model or settings.model, preset)
+    settings = Settings(uuid.uuid4().hex, settings.shards, preset.name, identity.name, identity.version)
+    return {"settings": pack(asdict(settings)), "vocabulary": vocabulary, "signer": signer}
 
 
 def values_for(values: Values, shards: int) -> dict[str, bytes]:
@@ -59,16 +73,21 @@ def values_for(values: Values, shards: int) -> dict[str, bytes]:
 
 
 def read_values(shard: Shard | ShardSet) -> dict[str, bytes]:
-    return {name: _required(shard, name) for name in VALUE_NAMES}
+    return {name: required(shard, name) for name in VALUE_NAMES}
 
 
 def read_settings(shard: Shard | ShardSet) -> Settings:
-    return settings_in({"settings": _required(shard, "settings")})
+    return settings_in({"settings": required(shard, "settings")})
 
 
 def settings_in(values: Values) -> Settings:
     with parsing("its settings"):
         settings = Settings(**unpack(values["settings"]))
+        check_shards(settings.shards)
+        if not all(
+            isinstance(each, str) for each in (settings.preset, settings.model, settings.model_version)
+        ):
+            raise TypeError("a name is no text")
     if settings.preset not in PRESETS:
         raise CatalogError(f"the catalog's preset, {settings.preset!r}, needs another release of Packshot")
     return settings
@@ -84,7 +103,15 @@ def codebook_in(values: Values) -> Codebook:
 def signer_in(values: Values) -> Signer | None:
     with parsing("the signatures' projection"):
         arrays = unpack(values["signer"])
-        return None if arrays is None else Signer(**arrays)
+        if arrays is None:
+            return None
+        signer = Signer(**arrays)
+        shapes = (len(signer.mean),), (len(signer.mean), BITS)
+        if [(each.dtype.name, each.shape) for each in vars(signer).values()] != [
+            ("float32", s) for s in shapes
+        ]:
+            raise ValueError("kernels index memory by these arrays without checks")
+        return signer
 
 
 def check_agreement(shard: Shard | ShardSet, options: CatalogOptions) -> None:
@@ -93,7 +120,7 @@ def check_agreement(shard: Shard | ShardSet, options: CatalogOptions) -> None:
     settings = read_settings(shard)
     if options.shards not in (None, settings.shards):
         raise InvalidArgumentError(f"the catalog has {settings.shards} shards, not {options.shards}")
-    advice = "leave the option out, or ingest into a new catalog"
+    advice = "leave the option out, or change it with `packshot reindex`"
     if options.preset is not None and preset_named(options.preset).name != settings.preset:
         raise InvalidArgumentError(
             f"the catalog has the preset {settings.preset!r}, not {options.preset!r}: {advice}"
@@ -102,7 +129,7 @@ def check_agreement(shard: Shard | ShardSet, options: CatalogOptions) -> None:
         raise InvalidArgumentError(
             f"the catalog has the model {settings.model!r}, not {options.model!r}: {advice}"
         )
-    if options.vocabulary and _trained(options.vocabulary).to_bytes() != _required(shard, "vocabulary"):
+    if options.vocabulary and _trained(options.vocabulary).to_bytes() != required(shard, "vocabulary"):
         raise InvalidArgumentError(f"the catalog has another vocabulary than {options.vocabulary}: {advice}")
 
 
@@ -117,7 +144,7 @@ def open_shards(path: Path, create: bool, options: CatalogOptions) -> list[Shard
     except OSError as error:
         raise CatalogError(f"cannot make a catalog in {path}: {error.strerror}") from error
 
-    with ExitStack() as opened:
+    with storage_errors(path), locked(path, fcntl.LOCK_SH), ExitStack() as opened:  # no reindex switches now
         first = _open_shard(folder, 0, opened)
         check_agreement(first, options)
         settings = read_settings(first)
@@ -155,6 +182,13 @@ def drafting(folder: Path) -> Iterator[Path]:
     sync_folder(folder.parent)
 
 
+def _model_and_signer(name: str, preset: Preset) -> tuple[ModelIdentity, bytes]:
+    if name == NO_MODEL:
+        return ModelIdentity(NO_MODEL, ""), pack(None)
+    identity = identify(name)
+    return identity, pack(vars(Signer.for_model(Model(identity, preset.pads))))
+
+
 def _preset_and_codebook(options: CatalogOptions) -> tuple[Preset, Codebook]:
     """A trained vocabulary brings the preset that it was trained for."""
     if options.vocabulary is None:
@@ -177,7 +211,7 @@ def _trained(path: Path) -> Codebook:
         raise InvalidArgumentError(f"cannot use the vocabulary {path}: {cause}") from error
 
 
-def _required(shard: Shard | ShardSet, name: str) -> bytes:
+def required(shard: Shard | ShardSet, name: str) -> bytes:
     value = shard.value(name)
     if value is None:
         raise CatalogError(f"the catalog is damaged: a shard has no {name}")
@@ -190,6 +224,6 @@ def _open_shard(folder: Path, place: int, opened: ExitStack) -> Shard:
     except CatalogNotFoundError as error:
         raise CatalogError(f"the catalog is damaged: shard {place} is missing from {folder}") from error
     opened.callback(shard.close)
-    if unpack(_required(shard, "place")) != place:
+    if unpack(required(shard, "place")) != place:
         raise CatalogError(f"the catalog is damaged: {folder / str(place)} holds another shard")
     return shard

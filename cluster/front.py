@@ -29,7 +29,7 @@ class Front:
         `folder` is the catalog's, for the metric of free space.
         """
         self.coordinator, self.access = coordinator, access
-        self.metrics = Metrics(coordinator.shards, folder)
+        self.metrics = Metrics(lambda: coordinator.shards, folder)
         self.workers = Workers(self.metrics)
         handlers = self._handlers()
         self._grpc = Server(

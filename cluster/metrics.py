@@ -25,7 +25,7 @@ _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 
 class Metrics:
     """No label takes its value from a caller, so their number is bounded."""
 
-    def __init__(self, shards: Sequence[Shard], folder: Path | None) -> None:
+    def __init__(self, shards: Callable[[], Sequence[Shard]], folder: Path | None) -> None:
         """`folder` lies on the disk whose free space is reported."""
         registry = self.registry = CollectorRegistry()
         ProcessCollector(registry=registry)
@@ -75,7 +75,7 @@ class Workers(ThreadPoolExecutor):
 class _Shards(Collector):
     """Asks the shards at every scrape."""
 
-    def __init__(self, shards: Sequence[Shard], folder: Path | None) -> None:
+    def __init__(self, shards: Callable[[], Sequence[Shard]], folder: Path | None) -> None:
         self._shards, self._folder = shards, folder
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
@@ -84,7 +84,7 @@ class _Shards(Collector):
             name: GaugeMetricFamily(f"packshot_{name}", "In one replica of the shard.", labels=["shard"])
             for name in ("products", "images", "segments", "disk_bytes")
         }
-        for place, shard in enumerate(shard_health(self._shards)):
+        for place, shard in enumerate(shard_health(self._shards())):
             for index, alive in enumerate(shard.replicas):
                 up.add_metric([str(place), str(index)], alive)
             for name, family in sizes.items():

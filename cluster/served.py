@@ -12,6 +12,7 @@ from packshot.cluster import backup, catalog, uploads
 from packshot.cluster.coordinator import Coordinator
 from packshot.cluster.ingestion import Outcome
 from packshot.cluster.layout import check_embedded_use, replica_path
+from packshot.cluster.renewing import renewing
 from packshot.proto.calls import current_call
 from packshot.proto.errors import UnavailableError
 from packshot.proto.requests import CatalogOptions, ImageData, SearchOptions, Upload
@@ -37,9 +38,14 @@ class ServedCoordinator(Coordinator):
 
     @classmethod
     def local(cls, folder: Path, options: CatalogOptions) -> Self:
-        """Makes the catalog if there is none."""
+        """Makes the catalog if there is none, and goes on with the new one after a reindex."""
+        first = cls._open(folder, True, options)
+        return renewing(first, folder, lambda: cls._open(folder, False, CatalogOptions()))
+
+    @classmethod
+    def _open(cls, folder: Path, create: bool, options: CatalogOptions) -> Self:
         check_embedded_use(folder, writing=True)
-        opened = catalog.open_shards(folder, True, options)
+        opened = catalog.open_shards(folder, create, options)
         shards = [JournaledShard(shard, lambda: check_embedded_use(folder, writing=True)) for shard in opened]
         contents = [LocalContents(replica_path(folder, place, 0)) for place in range(len(shards))]
         return cls(cast(list[Shard], shards), contents, None)

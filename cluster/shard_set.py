@@ -28,6 +28,11 @@ Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 
+def place_of(product_id: str, shards: int) -> int:
+    """Part of the stored format: the hash never changes."""
+    return zlib.crc32(product_id.encode()) % shards
+
+
 class ShardSet:
     def __init__(self, shards: Sequence[Shard]) -> None:
         self.shards = list(shards)
@@ -86,8 +91,7 @@ class ShardSet:
         self._pool.shutdown()
 
     def _place(self, product_id: str) -> int:
-        """Part of the stored format: the hash never changes."""
-        return zlib.crc32(product_id.encode()) % len(self.shards)
+        return place_of(product_id, len(self.shards))
 
     def _scatter(
         self,

@@ -1,13 +1,18 @@
 """Files and folders whose names outlive a power cut, and drafts that a crash does not leave for ever."""
 
+import ctypes
 import fcntl
 import glob
 import os
 import shutil
+import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+_SWAP = 2  # RENAME_EXCHANGE on Linux, RENAME_SWAP on macOS
+_WORKING_FOLDER = -100  # AT_FDCWD
 
 
 def sync_folder(path: Path) -> None:
@@ -22,6 +27,20 @@ def make_folder(path: Path) -> None:
     path.mkdir(parents=True, exist_ok=True)
     for each in new:
         sync_folder(each.parent)
+
+
+def exchange(one: Path, other: Path) -> None:
+    """Two folders swap their names in one step, on disk when this returns. Python has no such call."""
+    system, first, second = ctypes.CDLL(None, use_errno=True), os.fsencode(one), os.fsencode(other)
+    if sys.platform == "darwin":
+        failed = system.renamex_np(first, second, _SWAP)
+    else:
+        failed = system.renameat2(_WORKING_FOLDER, first, _WORKING_FOLDER, second, _SWAP)
+    if failed:
+        number = ctypes.get_errno()
+        raise OSError(number, f"cannot exchange two folders there ({os.strerror(number)})")
+    for folder in (one.parent, other.parent):
+        sync_folder(folder)
 
 
 @contextmanager

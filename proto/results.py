@@ -113,3 +113,11 @@ class CatalogStats:
     shards: int
     segments: int
     disk_bytes: int
+
+
+@dataclass(frozen=True)
+class CheckReport:
+    folders: int  # of shards and replicas
+    products: int  # in the sound ones
+    images: int
+    faults: list[str]  # empty if all is well

@@ -3,15 +3,17 @@
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Protocol
 
 from packshot.shards import keys
+from packshot.shards.changes import changes_since, read_revision
 from packshot.shards.interface import Delete, Put, SetValue
 from packshot.shards.local import LocalShard
-from packshot.shards.records import read_product
+from packshot.shards.records import each_product, read_image, read_product
 from packshot.shards.store import open_store, release_store
 
 PAGE = 8192  # digests in one answer
@@ -40,25 +42,25 @@ class LocalContents:
     """Implements `Contents`. No transaction outlasts a page, so reading does not make the file grow."""
 
     def __init__(self, path: Path) -> None:
-        self._shard = LocalShard.open(path)
         self._store = open_store(path)
+        self._closed = False
 
     def value_digests(self) -> list[Digest]:
         with self._store.environment.read() as transaction:
             return [Digest(name, _digest(value)) for name, value in transaction.entries(keys.value(""))]
 
     def values(self, names: Sequence[str]) -> dict[str, bytes]:
-        return {name: value for name in names if (value := self._shard.value(name)) is not None}
+        with self._store.environment.read() as transaction:
+            found = {name: transaction.get(keys.value(name)) for name in names}
+            return {name: bytes(value) for name, value in found.items() if value is not None}
 
     def product_digests(self, after: str) -> list[Digest]:
         """An image's id is a hash of its content, so the ids stand for the records."""
         with self._store.environment.read() as transaction:
-            names = [name for name, _ in islice(transaction.entries(keys.product(""), after), PAGE)]
-            products = [(name, read_product(transaction, name)) for name in names]
+            products = list(islice(each_product(transaction, after), PAGE))
         return [
             Digest(name, _digest(json.dumps([product.metadata, product.sources]).encode()))
             for name, product in products
-            if product
         ]
 
     def products(self, product_ids: Sequence[str]) -> list[Put | None]:
@@ -71,17 +73,27 @@ class LocalContents:
                 break
         return puts
 
+    def changed_since(self, revision: int | None) -> tuple[int, list[str] | None]:
+        """The present revision, and the products that were written after the given one, if that is known."""
+        with self._store.environment.read() as transaction:
+            changes = None if revision is None else changes_since(transaction, revision)
+            return read_revision(transaction), None if changes is None else sorted(set(changes.values()))
+
+    def frozen(self) -> AbstractContextManager[None]:
+        """Writers wait until the end of the block."""
+        return self._store.environment.frozen()
+
     def close(self) -> None:
-        self._shard.close()
-        release_store(self._store)
+        closed, self._closed = self._closed, True
+        if not closed:
+            release_store(self._store)
 
     def _whole(self, product_id: str) -> Put | None:
-        while product := self._shard.get(product_id):
-            stored = self._shard.fetch([(product_id, image.image_id) for image in product.images])
-            records = [each.record for each in stored if each and each.metadata == product.metadata]
-            if len(records) == len(stored):  # or it changed between the two reads
-                return Put(product_id, records, product.metadata, replace_product=True)
-        return None
+        with self._store.environment.read() as transaction:
+            if (product := read_product(transaction, product_id)) is None:
+                return None
+            images = [read_image(transaction, product, each, self._store.words) for each in product.sources]
+        return Put(product_id, images, product.metadata, replace_product=True)
 
 
 def each_digest(contents: Contents) -> Iterator[Digest]:
@@ -102,12 +114,18 @@ def each_batch(contents: Contents, product_ids: Sequence[str]) -> Iterator[list[
 
 def copy_products(source: Contents, own: Contents, shard: LocalShard) -> None:
     """Make a shard's products those of `source`. Only what differs travels, so a cut copy resumes."""
-    surplus = {each.name: each.digest for each in each_digest(own)}
-    differing = [each.name for each in each_digest(source) if surplus.pop(each.name, None) != each.digest]
+    differing, surplus = differing_products(source, own)
     if surplus:
         shard.write([Delete(product_id) for product_id in surplus])
     for puts in each_batch(source, differing):
         shard.write(puts)
+
+
+def differing_products(source: Contents, own: Contents) -> tuple[list[str], list[str]]:
+    """The ids of those that `own` lacks or has otherwise, and of those that only it has."""
+    surplus = {each.name: each.digest for each in each_digest(own)}
+    differing = [each.name for each in each_digest(source) if surplus.pop(each.name, None) != each.digest]
+    return differing, list(surplus)
 
 
 def differing_values(source: Contents, own: Contents) -> list[SetValue]:

@@ -14,7 +14,7 @@ import lmdb
 from lmdb.verify import VerifyError, verify
 
 from packshot.proto.errors import CatalogError, CatalogReplacedError
-from packshot.shards.transaction import Transaction, damaged
+from packshot.shards.transaction import DamageError, Transaction
 
 Result = TypeVar("Result")
 
@@ -90,6 +90,13 @@ class Environment:
             self._check_place()
             return work(Transaction(raw))
 
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """Every process's writers wait until the end of the block."""
+        with self._in_use(), self._write_lock, self._lmdb.begin(write=True):
+            self._check_place()
+            yield
+
     def forget_dead_readers(self) -> None:
         """A process that was killed in a search would otherwise keep freed pages from being reused."""
         with self._in_use():
@@ -117,7 +124,7 @@ class Environment:
         def lengthen(_: Transaction) -> None:
             """A sound file is short too if its last pages were freed before they were ever written."""
             if structural_faults(self.path):
-                raise damaged(f"{self._data_file} is cut short")
+                raise DamageError(f"{self._data_file} is cut short")
             os.truncate(self._data_file, max(expected(), self.file_bytes()))  # spares the next check
 
         if expected() > self.file_bytes():

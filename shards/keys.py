@@ -60,7 +60,7 @@ def postings(number: int, part: int) -> bytes:
 
 def place_in(key: bytes) -> tuple[int, int] | None:
     """The product number and the image number, if the key is one of an image's."""
-    if key[:1] in _OF_AN_IMAGE and len(key) == 17:
+    if key[:1] in OF_AN_IMAGE and len(key) == 17:
         return int.from_bytes(key[1:9], "big"), int.from_bytes(key[9:], "big")
     return None
 
@@ -69,7 +69,7 @@ def describe(key: bytes) -> str:
     """For messages. The key may be damaged itself."""
     kind, name = key[:1], key[1:].decode(errors="replace")
     if place := place_in(key):
-        return f"the {_OF_AN_IMAGE[kind]} of image {place[1]:016x}"
+        return f"the {OF_AN_IMAGE[kind]} of image {place[1]:016x}"
     if kind == SEGMENTS:
         return f"{_OF_A_SEGMENT.get(key[9:10], 'a piece')} of segment {segment_number(key)}"
     if kind in (b"P", b"V"):
@@ -77,7 +77,7 @@ def describe(key: bytes) -> str:
     return _OTHERS.get(kind, f"the unknown key {key!r:.80}")
 
 
-_OF_AN_IMAGE = {b"K": "list of features", b"J": "picture", b"E": "record of colours and embedding"}
+OF_AN_IMAGE = {b"K": "list of features", b"J": "picture", b"E": "record of colours and embedding"}
 _OF_A_SEGMENT = {b"h": "the header", b"p": "a part", b"t": "the list of tombstones"}
 _OTHERS = {
     FORMAT: "the format version",

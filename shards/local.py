@@ -43,6 +43,7 @@ class LocalShard:
 
     def __init__(self, store: Store) -> None:
         self.words = store.words  # the size of the vocabulary
+        self.identity = store.environment.identity  # of its file
         self._open_store: Store | None = store
         self._closing = threading.Lock()
         self._scanner = Scanner(store.words)

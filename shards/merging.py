@@ -28,7 +28,7 @@ from packshot.shards.snapshot import (
     read_tombstones,
     write_tombstones,
 )
-from packshot.shards.transaction import Transaction, damaged
+from packshot.shards.transaction import DamageError, Transaction
 
 LOCK_FILE = "merge.lock"
 # LMDB lists the pages that a commit freed in one record, which each later commit that takes from it
@@ -186,7 +186,7 @@ def _publish(transaction: Transaction, merged: SegmentInfo, moves: dict[int, NDA
     manifest = Manifest.read(transaction)
     sources = [info for info in manifest.segments if info.number in moves]
     if len(sources) != len(moves):
-        raise damaged("a segment went away during its merge")
+        raise DamageError("a segment went away during its merge")
     manifest.segments = [info for info in manifest.segments if info.number not in moves]
     if merged.images:
         dead = np.zeros(merged.images, np.bool_)

@@ -18,7 +18,7 @@ from packshot.proto.errors import CatalogError
 from packshot.proto.packing import pack, unpack
 from packshot.shards import keys
 from packshot.shards.records import MAX_FEATURES
-from packshot.shards.transaction import Transaction, damaged, parsing
+from packshot.shards.transaction import DamageError, Transaction, parsing
 
 ANGLE_BITS = 8
 ANGLE_MASK = (1 << ANGLE_BITS) - 1
@@ -87,7 +87,7 @@ class Parts:
             count = min(1 << bits, postings - first)
             stored = transaction.require(keys.postings(number, part))
             if len(stored) != count * POSTING_BYTES + PADDING:
-                raise damaged(f"a part of segment {number} has the wrong size")
+                raise DamageError(f"a part of segment {number} has the wrong size")
             # A value below a page lies among other keys, and moves whenever one of them is written.
             content = stored if len(stored) >= 1 << 16 else bytes(stored)
             self._codes.append(np.frombuffer(content, "<u8", count))
@@ -135,7 +135,7 @@ class Segment:
             self.directory = Directory(header["words"], header["starts"])
             self._part_bits = int(header["part_bits"])
             if not (1 <= self._part_bits <= 30 and _is_sound(self.table, self.directory, vocabulary)):
-                raise damaged(f"{what} contradicts itself")
+                raise DamageError(f"{what} contradicts itself")
         self._parts: Parts | None = None
 
     def parts(self, transaction: Transaction) -> Parts:
@@ -151,7 +151,7 @@ class Segment:
         return slots
 
     def stray_posting(self) -> CatalogError:
-        return damaged(f"a posting of segment {self.number} names no image")
+        return DamageError(f"a posting of segment {self.number} names no image")
 
 
 def _is_sound(table: ImageTable, directory: Directory, vocabulary: int) -> bool:

@@ -12,7 +12,7 @@ from packshot.proto.packing import pack, unpack
 from packshot.shards import keys
 from packshot.shards.environment import Environment
 from packshot.shards.segment import Segment
-from packshot.shards.transaction import Transaction, damaged, parsing
+from packshot.shards.transaction import DamageError, Transaction, parsing
 
 
 class SegmentInfo(NamedTuple):
@@ -54,7 +54,7 @@ def read_tombstones(transaction: Transaction, info: SegmentInfo) -> NDArray[np.b
     bits = np.frombuffer(transaction.require(keys.tombstones(info.number)), np.uint8)
     dead = np.unpackbits(bits, count=info.images).view(np.bool_)
     if np.count_nonzero(dead) != info.dead:
-        raise damaged(f"the tombstones of segment {info.number} do not add up")
+        raise DamageError(f"the tombstones of segment {info.number} do not add up")
     return dead
 
 
@@ -106,5 +106,5 @@ class Snapshots:
             return known
         segment = known.segment if known else Segment(transaction, info.number, self.vocabulary)
         if len(segment.table) != info.images:
-            raise damaged(f"segment {info.number} has the wrong number of images")
+            raise DamageError(f"segment {info.number} has the wrong number of images")
         return LiveSegment(info, segment, read_tombstones(transaction, info))

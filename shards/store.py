@@ -13,7 +13,7 @@ from packshot.shards.environment import DATA_FILE, Environment, identity_of, sto
 from packshot.shards.filtering import Filtering
 from packshot.shards.merging import Merger
 from packshot.shards.snapshot import Manifest, Snapshots
-from packshot.shards.transaction import Transaction, damaged, parsing
+from packshot.shards.transaction import DamageError, Transaction, parsing
 
 FORMAT_VERSION = 1
 MAX_WORDS = 1 << 24
@@ -124,5 +124,5 @@ def _read_format(environment: Environment) -> int:
                 f"format {FORMAT_VERSION}: upgrade Packshot"
             )
         if not 1 <= layout["words"] <= MAX_WORDS:
-            raise damaged("the size of the vocabulary is impossible")
+            raise DamageError("the size of the vocabulary is impossible")
         return int(layout["words"])

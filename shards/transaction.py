@@ -19,8 +19,13 @@ _SEAL = struct.Struct("<II")
 _LOW_BITS = 0xFFFFFFFF
 
 
-def damaged(what: str) -> CatalogError:
-    return CatalogError(f"the catalog is damaged: {what}")
+class DamageError(CatalogError):
+    def __init__(self, what: str) -> None:
+        super().__init__(what)
+        self.what = what
+
+    def __str__(self) -> str:
+        return f"the catalog is damaged: {self.what}"
 
 
 @contextmanager
@@ -29,7 +34,7 @@ def parsing(what: str) -> Iterator[None]:
     try:
         yield
     except (ValueError, TypeError, LookupError, AttributeError) as error:
-        raise damaged(f"{what} cannot be read") from error
+        raise DamageError(f"{what} cannot be read") from error
 
 
 class Transaction:
@@ -59,7 +64,7 @@ class Transaction:
     def require(self, key: bytes) -> memoryview:
         found = self.get(key)
         if found is None:
-            raise damaged(f"{describe(key)} is missing")
+            raise DamageError(f"{describe(key)} is missing")
         return found
 
     def put(self, key: bytes, value: bytes) -> None:
@@ -100,7 +105,7 @@ class Transaction:
         found = cursor.set_range(key)
         has_before = before.set_range(key) and before.prev() if found else before.last()
         if (found and _vouched_key(cursor) < key) or (has_before and _vouched_key(before) >= key):
-            raise damaged(f"the keys around {describe(key)} are out of order")
+            raise DamageError(f"the keys around {describe(key)} are out of order")
         return cursor if found else None
 
 
@@ -123,12 +128,12 @@ def _names(key: bytes, sealed: memoryview) -> bool:
 
 def _unsealed(key: bytes, sealed: memoryview) -> memoryview:
     if not _is_intact(key, sealed):
-        raise damaged(f"{describe(key)} fails its checksum")
+        raise DamageError(f"{describe(key)} fails its checksum")
     return sealed[: -_SEAL.size]
 
 
 def _vouched_key(cursor: lmdb.Cursor[memoryview]) -> bytes:
     key = bytes(cursor.key())
     if not _names(key, cursor.value()):
-        raise damaged(f"{describe(key)} fails its checksum")
+        raise DamageError(f"{describe(key)} fails its checksum")
     return key

@@ -21,7 +21,7 @@ from packshot.shards.records import (
 )
 from packshot.shards.segment import ANGLE_BITS, ImageTable, Postings, SegmentWriter
 from packshot.shards.snapshot import Manifest, SegmentInfo, Snapshots, write_tombstones
-from packshot.shards.transaction import Transaction, damaged
+from packshot.shards.transaction import DamageError, Transaction
 
 
 def apply_writes(snapshots: Snapshots, writes: Sequence[Write]) -> tuple[list[bool], Manifest]:
@@ -161,7 +161,7 @@ class _Batch:
                     self.manifest.segments[index] = write_tombstones(self._transaction, live.info, dead)
                     buried += len(slots)
         if buried != len(self._removed):
-            raise damaged("the segments and the products disagree")
+            raise DamageError("the segments and the products disagree")
 
     def _write_segment(self) -> None:
         places = sorted(self._added)

@@ -38,7 +38,7 @@ def model_folder(model: ModelIdentity) -> Path:
     if _folder_version(Path(model.name)) != model.version:
         raise CatalogError(
             f"the model in {model.name} has changed since the catalog was made: "
-            "put the old one back, or ingest into a new catalog"
+            "put the old one back, or run `packshot reindex --model` with it"
         )
     return Path(model.name)
 
