@@ -1,8 +1,6 @@
 """The `packshot` command. Results go to standard output; progress and errors to standard error."""
 
-import atexit
 import dataclasses
-import gc
 import json
 import logging
 import os
@@ -37,7 +35,6 @@ class _Commands(click.Group):
         """Expected errors become one line and exit status 1."""
         warnings.filterwarnings("ignore", module="PIL")  # about metadata that viewers ignore too
         os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # our errors say what its log would
-        atexit.register(gc.freeze)  # a last collection of numba's objects would take a tenth of a second
         notices = _Notices()
         logging.getLogger("packshot").addHandler(notices)
         try:

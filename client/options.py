@@ -1,7 +1,9 @@
 """Options that several commands share."""
 
 import functools
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -103,7 +105,8 @@ def shop_options(command: Command) -> Command:
         def open_shop(catalog: CatalogOptions | None = None) -> Client:
             chosen = {name: value for name, value in vars(catalog or CatalogOptions()).items() if value}
             if data is not None:
-                return Client.open(data, **chosen)
+                with _uncollected():
+                    return Client.open(data, **chosen)
             if chosen:
                 raise click.UsageError(
                     f"--{next(iter(chosen))} was settled when the server's catalog was made."
@@ -113,3 +116,14 @@ def shop_options(command: Command) -> Command:
         command(open_shop=open_shop, **arguments)
 
     return with_shop
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """For importing the engine: looking for garbage among its objects is a quarter of a short command."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
