@@ -195,7 +195,6 @@ def website(products, monkeypatch):
             pass
 
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setenv("PACKSHOT_FETCH_SECONDS", "3")
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever).start()
         yield f"http://127.0.0.1:{server.server_port}", mended
@@ -203,7 +202,10 @@ def website(products, monkeypatch):
         server.shutdown()
 
 
-def test_a_bad_url_fails_its_own_row_which_can_be_ingested_again(shop, export, website, shots, tmp_path):
+def test_a_bad_url_fails_its_own_row_which_can_be_ingested_again(
+    shop, export, website, shots, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("PACKSHOT_FETCH_SECONDS", "3")
     (url, mended), failed = website, tmp_path / "failed.jsonl"
     names = ["stall", "sku-1.jpg", "gone", "page", "sku-2.jpg"]
     manifest = export(*(f"{url}/{name}?token=hidden,{name},2," for name in names), "in/sku-3.jpg,file,,")
