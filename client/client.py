@@ -234,6 +234,6 @@ class Client:
 def _four_numbers(box: Box) -> Box:
     try:
         x1, y1, x2, y2 = map(float, box)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InvalidArgumentError(f"a box is four numbers, (x1, y1, x2, y2), not {box!r}") from error
     return x1, y1, x2, y2

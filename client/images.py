@@ -8,11 +8,10 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import IO, TYPE_CHECKING, TypeAlias
+from typing import IO, TYPE_CHECKING, Any, TypeAlias
 
 from packshot.proto.errors import ImageError, InvalidArgumentError
-from packshot.proto.requests import ImageData
+from packshot.proto.requests import MAX_FILE_BYTES, ImageData
 
 if TYPE_CHECKING:
     import numpy as np
@@ -24,20 +23,20 @@ ImageLike: TypeAlias = (
     "PathLike | bytes | bytearray | memoryview | IO[bytes] | Image.Image | NDArray[np.uint8]"
 )
 
+_PART = 1 << 20  # bytes
+
 
 def read_image(image: ImageLike) -> ImageData:
     """A file stays encoded, so that the service can decode it at the size it needs."""
     if isinstance(image, str | os.PathLike):
-        with _reading():
-            return Path(image).read_bytes()
+        with _reading(), open(image, "rb") as file:
+            return _content(file)
     if isinstance(image, bytes | bytearray | memoryview):
+        _check_length(len(image))
         return bytes(image)
     if hasattr(image, "read"):
         with _reading():
-            content = image.read()
-        if not isinstance(content, bytes):
-            raise InvalidArgumentError("an image file must be opened in binary mode ('rb')")
-        return content
+            return _content(image)
 
     import numpy as np
     from PIL import Image
@@ -83,10 +82,28 @@ def naming(image: ImageLike) -> Iterator[None]:
         raise
 
 
+def _content(file: Any) -> bytes:
+    """In parts, since a pipe has no size and may have no end."""
+    parts, length = [], 0
+    while isinstance(part := file.read(_PART), bytes) and part:
+        _check_length(length := length + len(part))
+        parts.append(part)
+    if not isinstance(part, bytes):
+        raise InvalidArgumentError("an image file must be opened in binary mode ('rb')")
+    return b"".join(parts)
+
+
+def _check_length(length: int) -> None:
+    if length > MAX_FILE_BYTES:
+        raise ImageError(f"the file is too large: it is over the limit of {MAX_FILE_BYTES >> 20} MB")
+
+
 @contextmanager
 def _reading() -> Iterator[None]:
     try:
         yield
+    except InvalidArgumentError:
+        raise
     except UnicodeDecodeError as error:
         raise InvalidArgumentError("an image file must be opened in binary mode ('rb')") from error
     except OSError as error:

@@ -21,6 +21,7 @@ from packshot.proto.errors import (
     DeadlineError,
     ImageError,
     InvalidArgumentError,
+    OverloadedError,
     PackshotError,
     ShardUnavailableError,
     UnavailableError,
@@ -197,6 +198,7 @@ class RemoteService:
                     self._current = (number + 1) % len(self._servers)
                     if isinstance(error, DeadlineError):
                         raise
+                    self._reached |= isinstance(error, OverloadedError)
                     errors.append(error)
                 else:
                     self._current, self._reached = number, True
@@ -206,7 +208,8 @@ class RemoteService:
             pause = PAUSES[min(rounds, len(PAUSES) - 1)]
             of_shard = next((error for error in errors if isinstance(error, ShardUnavailableError)), None)
             if not (writes if of_shard else self._reached) or time.monotonic() + pause >= give_up:
-                raise of_shard or UnavailableError("; ".join(map(str, errors)))
+                busy = any(isinstance(error, OverloadedError) for error in errors)
+                raise of_shard or (OverloadedError if busy else UnavailableError)("; ".join(map(str, errors)))
             rounds += 1
             self._closed.wait(pause)
 

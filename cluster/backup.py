@@ -5,7 +5,7 @@ Writes go on meanwhile. Each product is saved whole, as it was at some moment du
 
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from packshot.cluster import catalog
 from packshot.cluster.checks import check_metadata, check_product_id
 from packshot.cluster.ingestion import BATCH
 from packshot.cluster.layout import SHARDS_FOLDER, read_layout, replica_path
+from packshot.cluster.records import Recorder
 from packshot.cluster.shard_set import ShardSet
 from packshot.proto.backup_file import (
     count_products,
@@ -23,13 +24,14 @@ from packshot.proto.backup_file import (
     records_in,
     write_backup,
 )
-from packshot.proto.errors import BackupError, CatalogError, InvalidArgumentError
+from packshot.proto.errors import BackupError, CatalogError, ImageError, InvalidArgumentError
 from packshot.proto.requests import CatalogOptions
 from packshot.proto.v1 import shard_pb2
 from packshot.proto.wire import Packer
 from packshot.shards import journal
 from packshot.shards.contents import Contents, LocalContents, each_batch
-from packshot.shards.interface import Put
+from packshot.shards.interface import ImageRecord, Put
+from packshot.vision.decode import Photo, image_format
 
 FORMAT = 1
 RESTORING = journal.PREFIX + "restoring"  # the id of a backup whose loading has begun and not ended
@@ -134,12 +136,27 @@ def _comparable(one: Mapping[str, bytes], other: Mapping[str, bytes]) -> bool:
     return all(a.shape == b.shape and np.allclose(a, b, atol=0.01) for a, b in zip(*arrays, strict=True))
 
 
+def _fits(image: ImageRecord, recorder: Recorder) -> bool:
+    """What a search relies on, and a shard cannot know."""
+    colours, embedding, signer = image.features.colours, image.embedding, recorder.signer
+    with suppress(ImageError):
+        return (
+            (image_format(image.picture), Photo(image.picture).size) == ("JPEG", image.size)
+            and (colours is None or colours.max(initial=0) < recorder.codebook.colours.words)
+            and (None if embedding is None else embedding.shape) == (signer.mean.shape if signer else None)
+        )
+    return False
+
+
 def _load(shards: ShardSet, records: Iterator[bytes]) -> None:
+    recorder = Recorder(catalog.read_values(shards))
     batch: list[Put] = []
     images = 0
     for put in map(PUT.load, records):
         check_product_id(put.product_id)
         check_metadata(put.metadata)
+        if not all(_fits(image, recorder) for image in put.images):
+            raise BackupError(f"the backup is damaged: an image of {put.product_id!r} does not fit")
         batch.append(put)
         images += len(put.images)
         if images >= BATCH:

@@ -4,15 +4,22 @@ import json
 import math
 import os
 from numbers import Real
-from typing import get_args
+from typing import Any, get_args
 
 from packshot.proto.errors import InvalidArgumentError
 from packshot.proto.filters import Filter, parse_filter
-from packshot.proto.requests import MAX_PAGE, CatalogOptions, Kernel, Method, SearchOptions
+from packshot.proto.requests import (
+    MAX_METADATA_BYTES,
+    MAX_PAGE,
+    CatalogOptions,
+    Kernel,
+    Method,
+    SearchOptions,
+)
 from packshot.proto.results import Metadata
 
 MAX_ID_BYTES = 256
-MAX_METADATA_BYTES = 1 << 20
+MAX_METADATA_DEPTH = 32  # lists and objects within each other; those who read it back use recursion
 MAX_TOP = 1000
 MAX_REGIONS = 200
 MAX_SHARDS = 256
@@ -35,12 +42,19 @@ def check_metadata(metadata: Metadata) -> None:
         raise InvalidArgumentError(f"metadata must be a dict, not {type(metadata).__name__}")
     try:
         text = json.dumps(metadata, allow_nan=False, ensure_ascii=False).encode()
+        unchanged = len(text) > MAX_METADATA_BYTES or json.loads(text) == metadata
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidArgumentError(f"metadata must hold JSON values only: {error}") from error
     if len(text) > MAX_METADATA_BYTES:
         raise InvalidArgumentError(f"metadata takes at most {MAX_METADATA_BYTES} bytes, not {len(text)}")
-    if json.loads(text) != metadata:
+    if not unchanged:
         raise InvalidArgumentError("metadata must hold JSON values only: text keys, and lists for tuples")
+    level: list[Any] = [metadata]
+    for _ in range(MAX_METADATA_DEPTH):
+        held = (each.values() if isinstance(each, dict) else each for each in level)
+        if not (level := [item for items in held for item in items if isinstance(item, dict | list)]):
+            return
+    raise InvalidArgumentError(f"metadata is nested at most {MAX_METADATA_DEPTH} deep")
 
 
 def check_page(after: str | None, limit: int, filter: Filter | None) -> None:

@@ -1,18 +1,20 @@
 """A coordinator's front: its public gRPC service and its HTTP API, on the same keys, threads and metrics."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from packshot.cluster.access import Access
-from packshot.cluster.metrics import Metrics, Workers
+from packshot.cluster.admission import Turnstile
+from packshot.cluster.metrics import Metrics
 from packshot.cluster.request_log import GrpcRecorder, note, operation_of
 from packshot.cluster.served import ServedCoordinator
 from packshot.proto import public
-from packshot.proto.requests import ImageData, SearchOptions
-from packshot.proto.results import SearchResult
+from packshot.proto.requests import ImageData, NewImage, SearchOptions
+from packshot.proto.results import Metadata, Product, SearchResult
 from packshot.proto.rpc import MAX_PUBLIC_MESSAGE
-from packshot.proto.serving import Handler, Server, streaming, unary
+from packshot.proto.serving import MAX_CALLS, Handler, Server, streaming, unary
 
 
 class Front:
@@ -29,8 +31,10 @@ class Front:
         `folder` is the catalog's, for the metric of free space.
         """
         self.coordinator, self.access = coordinator, access
-        self.metrics = Metrics(lambda: coordinator.shards, folder)
-        self.workers = Workers(self.metrics)
+        # Apart, so that additions that wait for a replica hold up no search.
+        self.searches, self._additions = Turnstile(), Turnstile()
+        self.metrics = Metrics(lambda: coordinator.shards, folder, [self.searches, self._additions])
+        self.workers = ThreadPoolExecutor(MAX_CALLS, "packshot-worker")  # so that a refusal finds a thread
         handlers = self._handlers()
         self._grpc = Server(
             handlers,
@@ -57,10 +61,15 @@ class Front:
         self._grpc.set_serving(True)
 
     def search(self, image: ImageData, options: SearchOptions) -> SearchResult:
-        result = self.coordinator.search(image, options)
+        with self.searches.turn():
+            result = self.coordinator.search(image, options)
         self.metrics.count_search(result)
         note(status=result.status, product_id=result.best and result.best.product_id)
         return result
+
+    def add(self, product_id: str, images: Sequence[NewImage], metadata: Metadata, replace: bool) -> Product:
+        with self._additions.turn():
+            return self.coordinator.add(product_id, images, metadata, replace)
 
     def stop(self, grace: float = 0) -> None:
         """Running calls get `grace` seconds, and have ended when this returns."""
@@ -86,7 +95,7 @@ class Front:
             yield public.STATS.dump(coordinator.stats())
 
         handlers = {
-            each.path: unary(each, self.search if name == "search" else getattr(coordinator, name))
+            each.path: unary(each, getattr(self if name in ("search", "add") else coordinator, name))
             for name, each in public.METHODS.items()
         }
         return handlers | {

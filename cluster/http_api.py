@@ -104,8 +104,8 @@ async def add(request: Request) -> Product:
     if given.box and len(files) > 1:
         raise InvalidArgumentError("a box belongs to one image: add the images one at a time")
     images = [NewImage(file.content, box=given.box) for file in files]
-    service = _front(request).coordinator
-    return await _work(request, service.add, given.product_id, images, given.metadata, given.replace)
+    front = _front(request)
+    return await _work(request, front.add, given.product_id, images, given.metadata, given.replace)
 
 
 @_keyed.get("/v1/products", name="list")
@@ -151,7 +151,7 @@ async def picture(request: Request, given: Annotated[PictureArguments, Query()])
 async def preview(request: Request) -> Response:
     """A photo as the search sees it, as a small JPEG. The header X-Photo-Size is its full WIDTHxHEIGHT."""
     files, _ = await read_upload(request, Arguments)
-    return await _work(request, _preview, _only(files).content)
+    return await _work(request, _front(request).searches.turn()(_preview), _only(files).content)
 
 
 @_keyed.get("/v1/stats")

@@ -18,8 +18,8 @@ from packshot.proto.errors import (
     AccessError,
     DeadlineError,
     InvalidArgumentError,
+    OverloadedError,
     PackshotError,
-    UnavailableError,
 )
 from packshot.proto.serving import MAX_CALLS, Refusal, is_loopback, refusal_for
 
@@ -83,7 +83,7 @@ class Gate:
                 if self._access.keyless:  # a key is never sent by itself, so other sites cannot borrow it
                     _refuse_other_sites(scope, headers)
                 if self._open > MAX_CALLS and scope["method"] != "GET":
-                    raise UnavailableError("the server is overloaded")
+                    raise OverloadedError("the server is overloaded")
                 await self._app(scope, _limited(receive, headers), send_with_headers)
             except Exception as error:
                 await _answer_to(error, entry)(scope, receive, send_with_headers)

@@ -19,10 +19,9 @@ from pydantic import (
 from starlette.datastructures import UploadFile
 from starlette.requests import Request
 
-from packshot.cluster.checks import MAX_METADATA_BYTES
 from packshot.proto.errors import InvalidArgumentError
 from packshot.proto.filters import Filter, read_filter
-from packshot.proto.requests import Kernel, Method, SearchOptions
+from packshot.proto.requests import MAX_METADATA_BYTES, Kernel, Method, SearchOptions
 from packshot.proto.results import Box, Candidate, Metadata, Product, SearchResult
 
 MAX_IMAGES = 100  # in one request

@@ -2,22 +2,18 @@
 
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar, get_args
+from typing import Any, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from packshot.cluster.admission import TURNS, Turnstile
 from packshot.cluster.health import shard_health
 from packshot.proto.results import SearchResult, Status
-from packshot.proto.serving import THREADS
 from packshot.shards.interface import Shard
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 
@@ -25,7 +21,9 @@ _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 
 class Metrics:
     """No label takes its value from a caller, so their number is bounded."""
 
-    def __init__(self, shards: Callable[[], Sequence[Shard]], folder: Path | None) -> None:
+    def __init__(
+        self, shards: Callable[[], Sequence[Shard]], folder: Path | None, queues: Sequence[Turnstile]
+    ) -> None:
         """`folder` lies on the disk whose free space is reported."""
         registry = self.registry = CollectorRegistry()
         ProcessCollector(registry=registry)
@@ -36,8 +34,10 @@ class Metrics:
         self.request_seconds = Histogram(
             "request_seconds", "From a request's arrival to its answer.", request, buckets=_SECONDS, **ours
         )
-        self.waiting = Gauge("queue_depth", "Requests that wait for a worker thread.", **ours)
-        self.running = Gauge("busy_workers", f"Worker threads in use, of {THREADS}.", **ours)
+        waiting = Gauge("queue_depth", "Searches and additions that wait for their turn.", **ours)
+        waiting.set_function(lambda: sum(each.waiting for each in queues))
+        running = Gauge("busy_workers", f"Searches and additions at work, at most {TURNS} of each.", **ours)
+        running.set_function(lambda: sum(each.running for each in queues))
         self._searches = Counter("searches", "Answered searches.", ["status"], **ours)
         self._stage_seconds = Histogram(
             "search_stage_seconds", "A search's time in each stage.", ["stage"], buckets=_SECONDS, **ours
@@ -49,27 +49,6 @@ class Metrics:
         self._searches.labels(result.status).inc()
         for stage, spent in result.timings_ms.items():
             self._stage_seconds.labels(stage).observe(spent / 1000)
-
-
-class Workers(ThreadPoolExecutor):
-    """The threads that answer both gRPC and HTTP, behind one queue."""
-
-    def __init__(self, metrics: Metrics) -> None:
-        super().__init__(THREADS, "packshot-worker")
-        self._metrics = metrics
-
-    def submit(
-        self, function: Callable[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs
-    ) -> Future[Result]:
-        def run() -> Result:
-            self._metrics.waiting.dec()
-            with self._metrics.running.track_inprogress():
-                return function(*args, **kwargs)
-
-        self._metrics.waiting.inc()
-        future = super().submit(run)
-        future.add_done_callback(lambda _: self._metrics.waiting.dec(future.cancelled()))
-        return future
 
 
 class _Shards(Collector):

@@ -36,11 +36,11 @@ class _Renewing:
         if not hasattr(type(self._coordinator), name):
             return getattr(self._current(), name)
 
-        def call(*arguments: Any) -> Any:
+        def call(*arguments: Any, **named: Any) -> Any:
             while True:
                 coordinator = self._current()
                 try:
-                    result = getattr(coordinator, name)(*arguments)
+                    result = getattr(coordinator, name)(*arguments, **named)
                 except Exception:  # of any kind, since another thread may have closed it under the call
                     if self._current() is coordinator:
                         raise

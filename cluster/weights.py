@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from packshot.cluster.shard_set import ShardSet
 from packshot.proto.calls import Call, calling, current_call
-from packshot.proto.errors import UnavailableError
+from packshot.proto.errors import CatalogError, UnavailableError
 from packshot.proto.packing import pack, unpack
+from packshot.shards.transaction import parsing
 
 IMAGINED_IMAGES = 200  # added to the count, so that a tiny catalog weighs all words about alike
 DRIFT = 0.2  # the share of the catalog that may change before the words are counted again
@@ -30,6 +31,14 @@ def inverse_frequency(holders: NDArray[np.int64], images: int) -> NDArray[np.flo
     return np.asarray((np.log(total / (holders + 1)) / np.log(total)) ** 2, np.float32)
 
 
+def _read_snapshot(packed: bytes, words: int) -> _Snapshot:
+    with parsing("the word weights"):
+        snapshot = _Snapshot(**unpack(packed))
+        if snapshot.weights.dtype != np.float32 or snapshot.weights.shape != (words,) or snapshot.images < 0:
+            raise ValueError("they are not this vocabulary's")
+    return snapshot
+
+
 class WordWeights:
     def __init__(self, shards: ShardSet, words: int) -> None:
         self._shards = shards
@@ -41,9 +50,9 @@ class WordWeights:
     def refresh_if_stale(self, changed_images: int) -> None:
         """Call after a write. Counting reads the whole index, so small changes are left to add up.
 
-        While a shard is down the old weights stay, and a later write makes up for it.
+        While a shard is down or a disk is full the old weights stay, and a later write makes up for it.
         """
-        with suppress(UnavailableError):
+        with suppress(UnavailableError, CatalogError):
             with calling(Call(time.monotonic() + CHECK_SECONDS)):
                 counted, images = self._snapshot().images, self._images()
             if max(changed_images, abs(images - counted)) > DRIFT * (counted + IMAGINED_IMAGES):
@@ -69,5 +78,5 @@ class WordWeights:
             return self._known[1]
         version = self._shards.value("weights-version")
         if version != self._known[0] and (packed := self._shards.value("weights")):
-            self._known = version, _Snapshot(**unpack(packed))
+            self._known = version, _read_snapshot(packed, len(self._known[1].weights))
         return self._known[1]

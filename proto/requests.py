@@ -19,6 +19,8 @@ ImageData: TypeAlias = "bytes | NDArray[np.uint8]"
 Method = Literal["auto", "regional", "sparcl"]
 Kernel = Literal["hamming", "bow"]
 
+MAX_FILE_BYTES = 256 << 20  # of a picture that is searched or added
+MAX_METADATA_BYTES = 1 << 20  # of one product, as JSON
 MAX_PAGE = 1000  # products in one call of `list`
 
 

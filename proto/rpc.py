@@ -22,6 +22,7 @@ _Code = grpc.StatusCode
 _CODES: dict[type[errors.PackshotError], grpc.StatusCode] = {  # subclasses before their bases
     errors.DeadlineError: _Code.DEADLINE_EXCEEDED,
     errors.ShardUnavailableError: _Code.UNAVAILABLE,
+    errors.OverloadedError: _Code.UNAVAILABLE,
     errors.UnavailableError: _Code.UNAVAILABLE,
     errors.AccessError: _Code.UNAUTHENTICATED,
     errors.InvalidArgumentError: _Code.INVALID_ARGUMENT,
@@ -114,5 +115,5 @@ def error_of(failure: grpc.RpcError, address: str) -> errors.PackshotError:
     if code == _Code.UNIMPLEMENTED:
         return errors.PackshotError(f"{address} is no Packshot server, or one of an older release")
     if code == _Code.RESOURCE_EXHAUSTED:
-        return errors.UnavailableError(f"{address} is overloaded: {details}")
+        return errors.OverloadedError(f"{address} is overloaded: {details}")
     return errors.UnavailableError(f"cannot reach {address}: {details.rpartition('last error: ')[2]}")

@@ -102,6 +102,8 @@ class LocalShard:
         return [_public(product_id, product) if product else None for product_id, product in found]
 
     def page(self, after: str, limit: int, filter: Filter | None) -> list[Product]:
+        if limit < 1:
+            raise InvalidArgumentError("limit must be at least 1")
         return [_public(*each) for each in self._store.filtering.page(after, limit, filter)]
 
     def survey(self, fields: Sequence[str]) -> list[FieldSurvey]:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from packshot.proto.errors import InvalidArgumentError
+from packshot.proto.requests import MAX_METADATA_BYTES
 from packshot.proto.results import Metadata
 from packshot.shards import keys
 from packshot.shards.interface import ImageRecord
@@ -42,11 +43,20 @@ class ProductRecord:
     metadata: Metadata = field(default_factory=dict)
     sources: dict[str, str] = field(default_factory=dict)  # by image id, oldest image first
 
-    def encode(self) -> bytes:
+    def encode(self, product_id: str) -> bytes:
+        """Metadata grows write by write, so only here is its whole size known."""
         try:
-            return json.dumps([self.number, self.metadata, self.sources], allow_nan=False).encode()
-        except (TypeError, ValueError) as error:
+            stored = json.dumps([self.number, self.metadata, self.sources], allow_nan=False).encode()
+            size = len(stored)
+            if size > MAX_METADATA_BYTES:
+                size = len(json.dumps(self.metadata, ensure_ascii=False).encode())
+        except (TypeError, ValueError, RecursionError) as error:
             raise InvalidArgumentError(f"metadata must hold JSON values only: {error}") from error
+        if size > MAX_METADATA_BYTES:
+            raise InvalidArgumentError(
+                f"metadata takes at most {MAX_METADATA_BYTES} bytes; {product_id!r} would have {size}"
+            )
+        return stored
 
 
 def read_product(transaction: Transaction, product_id: str) -> ProductRecord | None:

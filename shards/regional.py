@@ -26,6 +26,7 @@ Floats = NDArray[np.float64]
 
 KAPPA = 22  # bits
 SIGMA = 16.0  # bits
+MAX_REGIONS = 4096
 SUMS_AT_ONCE = 1 << 23  # images times regions: 32 MB
 POSTINGS_AT_ONCE = 1 << 20  # so many matches take 16 MB
 
@@ -125,6 +126,8 @@ def _check(query: RegionalQuery, vocabulary: int) -> None:
     inside, words = query.inside, query.features.words
     if inside.dtype != np.bool_ or inside.ndim != 2 or len(inside) != len(words) or not inside.shape[1]:
         raise InvalidArgumentError("inside must be a boolean array of the shape (features, regions)")
+    if inside.shape[1] > MAX_REGIONS:
+        raise InvalidArgumentError(f"a query has at most {MAX_REGIONS} regions")
     if not words.shape[1] or words.size > MAX_PROBES:
         raise InvalidArgumentError(f"a query has 1 to {MAX_PROBES} words")
     if query.kernel not in KERNELS or not query.theta > 0:

@@ -12,11 +12,19 @@ from typing import Any
 import grpc
 
 from packshot.proto.calls import current_call
-from packshot.proto.errors import DeadlineError, PackshotError, ShardUnavailableError, UnavailableError
+from packshot.proto.errors import (
+    CatalogError,
+    DeadlineError,
+    PackshotError,
+    ShardUnavailableError,
+    UnavailableError,
+)
 from packshot.proto.rpc import Method
 from packshot.shards.interface import StoredImage, Write
 from packshot.shards.journal import request_id_for
 from packshot.shards.link import METHODS, SHARD_METHODS, Credentials, Directory, Link
+from packshot.shards.records import check_features
+from packshot.shards.store import MAX_WORDS
 
 # A replica gets this long, or a few times what such calls usually take, before all are asked at once.
 PATIENCE = 0.25  # seconds
@@ -58,6 +66,8 @@ class RemoteShard:
         known = self._cache.look_up(images, stamp)
         if lacking := [key for key in images if key not in known]:
             stored, stamp = self._stamped_read("fetch", lacking)
+            for image in filter(None, stored):
+                check_features(image.record.features, MAX_WORDS)
             known.update(zip(lacking, stored, strict=True))
             self._cache.keep({key: image for key in lacking if (image := known[key])}, stamp)
         return [known[key] for key in images]
@@ -92,7 +102,7 @@ class RemoteShard:
         patience = min(max(PATIENCE, TIMES_USUAL * usual), allowed / 2) if len(self.links) > 1 else allowed
         try:
             response = first.send(method, request, patience)
-        except UnavailableError as error:
+        except (UnavailableError, CatalogError) as error:  # its twin may be free of the damage
             self._shunned_until[first.index] = time.monotonic() + SHUNNED
             if len(self.links) == 1 and isinstance(error, DeadlineError):
                 raise self._unavailable({0: error}) from None
@@ -128,7 +138,7 @@ class RemoteShard:
                     response = future.result()
                 except grpc.RpcError as failure:
                     errors[link.index] = link.error(failure)
-                    if not isinstance(errors[link.index], UnavailableError):
+                    if not isinstance(errors[link.index], UnavailableError | CatalogError):
                         raise errors[link.index] from None
                 else:
                     self._shunned_until[link.index] = 0.0
@@ -136,6 +146,8 @@ class RemoteShard:
         finally:
             for future in running:
                 future.cancel()
+        if all(isinstance(error, CatalogError) for error in errors.values()):
+            raise errors[0]
         raise self._unavailable(errors)
 
     def _unavailable(self, errors: dict[int, PackshotError]) -> ShardUnavailableError:

@@ -63,7 +63,7 @@ class _Batch:
 
     def finish(self) -> None:
         for product_id, product in self._products.items():
-            self._transaction.put(keys.product(product_id), product.encode())
+            self._transaction.put(keys.product(product_id), product.encode(product_id))
         if touched := self._deleted | {product.number: name for name, product in self._products.items()}:
             record_changes(self._transaction, touched)
         if self._removed:

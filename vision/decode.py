@@ -7,6 +7,7 @@ import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -22,6 +23,8 @@ Pixels: TypeAlias = NDArray[np.uint8]  # (height, width, 3) RGB, C-contiguous, r
 
 MAX_PIXELS = 110_000_000  # what is decoded whole; a 108-megapixel HEIC passes
 MAX_JPEG_PIXELS = 260_000_000  # a JPEG is decoded at reduced size; a 200-megapixel one passes
+MAX_SIDE = 65_535  # px, as in a JPEG
+MAX_SCANS = 100  # of a progressive JPEG, which usually has 10: each is a pass over all its pixels
 
 # Signature and reader. Each reader is imported on first use, and HEIC's is not registered with Pillow.
 _FORMATS = {
@@ -35,6 +38,7 @@ _FORMATS = {
     "BMP": (rb"BM.{13}\0\0\0", "PIL.BmpImagePlugin:BmpImageFile"),
 }
 
+_SCAN = re.compile(rb"\xff\xda\0[\x08\x0a\x0c\x0e][\x01-\x04]")  # its marker, length and components
 _ORIENTATION_TAG = 0x0112
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -77,10 +81,12 @@ class Photo:
     def pixels(self, longest_side: int) -> Pixels:
         """The whole picture, at the cheapest size whose longest side is at least `longest_side`.
 
-        A JPEG comes at 1/8, 1/4, 1/2 or full size, with its sides rounded up; other formats at full size.
+        A JPEG comes at 1/8, 1/4, 1/2 or full size, with its sides rounded up, and one of more than
+        MAX_PIXELS at half size at most. Other formats come at full size.
         """
         reductions = (8, 4, 2) if self._format == "JPEG" else ()
-        scale = next((each for each in reductions if max(self.size) >= each * max(longest_side, 1)), 1)
+        least = 2 if reductions and self.size[0] * self.size[1] > MAX_PIXELS else 1
+        scale = next((each for each in reductions if max(self.size) >= each * max(longest_side, 1)), least)
         if scale not in self._decoded:
             with _decoding(self._format):
                 image = self._unread or self._open()[0]
@@ -105,6 +111,8 @@ class Photo:
     def _reduced(self, image: ImageFile.ImageFile, scale: int) -> Image.Image:
         if self._format != "JPEG":
             return image
+        if image.info.get("progressive") and next(islice(_SCAN.finditer(self._data), MAX_SCANS, None), None):
+            raise ImageError(f"the JPEG image has more than {MAX_SCANS} scans: save it again")
         width, height = self._stored_size
         if image.size == self._stored_size:
             image.draft(None, (max(1, width // scale), max(1, height // scale)))
@@ -165,6 +173,8 @@ def _decoding(kind: str) -> Iterator[None]:
 def _check_size(width: int, height: int, limit: int) -> None:
     if width * height == 0:
         raise ImageError(f"the image has no pixels ({width} x {height})")
+    if max(width, height) > MAX_SIDE:
+        raise ImageError(f"the image is too large: {width} x {height} has a side of over {MAX_SIDE:,} pixels")
     if width * height > limit:
         raise ImageError(
             f"the image is too large: {width} x {height} is over the limit of {limit // 10**6} megapixels"

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from packshot.proto.errors import CatalogError
 from packshot.vision.model import Model
 from packshot.vision.resize import Pixels
 from packshot.vision.vocabulary import project
@@ -34,6 +35,8 @@ class Signer:
 
     def sign(self, embeddings: NDArray[np.float32]) -> NDArray[np.uint64]:
         """(n, 2), from (n, d)."""
+        if embeddings.shape[1:] != self.mean.shape:  # the kernel would read past their end
+            raise CatalogError("the catalog is damaged: its signatures are not those of its model")
         sides = project(embeddings, self.mean, self.projection) > 0
         return np.packbits(sides, axis=1, bitorder="little").view("<u8")
 

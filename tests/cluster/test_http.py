@@ -29,6 +29,7 @@ from packshot.client.cli import main
 from packshot.client.synthetic import encode, packshot
 from packshot.cluster import http_gate, request_log
 from packshot.cluster.access import Access
+from packshot.cluster.admission import TURNS
 from packshot.cluster.certificate import self_signed
 from packshot.cluster.front import Front
 from packshot.cluster.http_messages import SearchArguments
@@ -36,8 +37,8 @@ from packshot.cluster.served import ServedCoordinator
 from packshot.proto import public
 from packshot.proto.errors import ClusterError
 from packshot.proto.requests import CatalogOptions, NewImage, SearchOptions
+from packshot.proto.results import SearchResult
 from packshot.proto.rpc import open_channel
-from packshot.proto.serving import THREADS
 
 SEARCH_KEY, WRITE_KEY = "search-key-0123456789", "write-key-0123456789"
 KEYS = {"search_key": SEARCH_KEY, "write_key": WRITE_KEY}
@@ -300,14 +301,14 @@ def test_metrics_count_both_protocols_alike(web, shots, eventually):
 
 def test_both_protocols_wait_in_one_queue_while_probes_answer(start, coordinator, monkeypatch, eventually):
     release = threading.Event()
-    monkeypatch.setattr(coordinator, "get", lambda _: release.wait(120) and None)
+    monkeypatch.setattr(coordinator, "search", lambda *_: release.wait(120) and SearchResult("no_match", []))
     web = start()
-    with Client.connect(web.front.address) as shop, ThreadPoolExecutor(THREADS + 3) as callers:
+    with Client.connect(web.front.address) as shop, ThreadPoolExecutor(TURNS + 3) as callers:
         try:
-            calls = [callers.submit(shop.get, "a") for _ in range(THREADS)]
-            calls += [callers.submit(web.get, "/v1/products/a") for _ in range(3)]
+            calls = [callers.submit(shop.search, b"photo") for _ in range(TURNS)]
+            calls += [callers.submit(web.post, "/v1/search", content=b"photo") for _ in range(3)]
             eventually(
-                lambda: [samples(web)[name,] for name in ("busy_workers", "queue_depth")] == [THREADS, 3]
+                lambda: [samples(web)[name,] for name in ("busy_workers", "queue_depth")] == [TURNS, 3]
             )
             assert web.get("/healthz").is_success and web.get("/readyz").is_success
             monkeypatch.setattr(http_gate, "MAX_CALLS", 3)
@@ -315,7 +316,7 @@ def test_both_protocols_wait_in_one_queue_while_probes_answer(start, coordinator
             assert (refused.status_code, refused.headers["retry-after"]) == (503, "1")
         finally:
             release.set()
-    assert calls[-1].result().status_code == 404 and samples(web)["queue_depth",] == 0
+    assert calls[-1].result().status_code == 200 and samples(web)["queue_depth",] == 0
 
 
 def test_each_request_logs_one_safe_line_with_its_id(start, log, coordinator, monkeypatch, eventually):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -36,3 +37,41 @@ def scenario(tmp_path):
         return json.loads(output.splitlines()[-1])
 
     return run
+
+
+def _require(request, command):
+    """The long runs are asked for by name, so they fail where the quick ones are skipped."""
+    if not shutil.which(command[0]) or subprocess.run([*command, "true"], capture_output=True).returncode:
+        (pytest.fail if request.node.get_closest_marker("long") else pytest.skip)(f"cannot run {command[0]}")
+
+
+@pytest.fixture
+def namespaces(request):
+    """A command's prefix: for mounts, processes and a network of its own, from which no route leads out."""
+    command = [
+        "unshare",
+        "--map-root-user",
+        "--net",
+        "--pid",
+        "--mount",
+        "--fork",
+        "--mount-proc",
+        "--kill-child",
+    ]
+    _require(request, command)
+    return command
+
+
+@pytest.fixture
+def strace(request, tmp_path):
+    """Given system calls, a command's prefix that writes them to `trace` in `tmp_path`."""
+    _require(request, ["strace", "-f"])
+    return lambda calls: [
+        "strace",
+        "-f",
+        "--seccomp-bpf",
+        "-qq",
+        "-o",
+        tmp_path / "trace",
+        f"--trace={calls}",
+    ]

@@ -5,12 +5,16 @@ import json
 import os
 import sys
 import traceback
+from contextlib import closing
 from dataclasses import replace
 
 from packshot.client import Client
 from packshot.client.synthetic import encode, packshot
+from packshot.cluster.backup import PUT
 from packshot.proto.naming import image_id
 from packshot.proto.requests import NewImage
+from packshot.shards.contents import LocalContents, each_batch, each_digest
+from packshot.shards.journal import POSITION
 from packshot.vision.presets import DEFAULT
 
 PICTURES = 12
@@ -111,3 +115,12 @@ def report(**figures):
     """A scenario's last line of output."""
     json.dump(figures, sys.stdout)
     print(flush=True)
+
+
+def on_disk(replica):
+    """Its last write, and every product with its records."""
+    with closing(LocalContents(replica)) as stored:
+        puts = [
+            put for batch in each_batch(stored, [each.name for each in each_digest(stored)]) for put in batch
+        ]
+        return stored.values([POSITION]), list(map(PUT.dump, puts))
