@@ -118,7 +118,8 @@ def _embeddings(entries: Sequence[Entry]) -> Vectors:
 
 def _colour_histogram(features: CodedFeatures, words: int) -> Vectors:
     """Roots of the counts, so that no single colour word decides."""
-    assert features.colours is not None
+    if features.colours is None:  # stored without a single feature
+        return np.zeros(words, np.float32)
     return _unit(np.sqrt(np.bincount(features.colours, minlength=words), dtype=np.float32))
 
 
