@@ -1,6 +1,5 @@
 """The `train` command."""
 
-import importlib.util
 import sys
 from pathlib import Path
 
@@ -32,8 +31,6 @@ def train(
     A SOURCE is what `ingest` takes. Bad rows are listed, and make the exit status 1; the file is
     learned from the others all the same.
     """
-    if not importlib.util.find_spec("faiss"):
-        raise click.ClickException("training needs `pip install faiss-cpu`")
     from packshot.cluster.training_job import gather_samples
     from packshot.vision.learning import learn_codebook
     from packshot.vision.presets import preset_named

@@ -10,9 +10,10 @@ from packshot.vision import colour
 from packshot.vision.codebook import Codebook
 from packshot.vision.colour import ColourVocabulary, colour_histograms
 from packshot.vision.detectors import Detector, View
+from packshot.vision.k_means import Floats
 from packshot.vision.presets import Preset
 from packshot.vision.resize import Pixels, resize, size_of
-from packshot.vision.training import Floats, train_colours, train_vocabulary, with_medians
+from packshot.vision.training import train_colours, train_vocabulary, with_medians
 
 
 @dataclass(frozen=True)

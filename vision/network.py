@@ -1,12 +1,12 @@
-"""A vision network on torch. This is the only module that imports it; `model.py` does so on first use."""
+"""A vision network on torch. Importing that takes seconds, so `model.py` does so on first use."""
 
 import json
 import math
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,11 +15,18 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from packshot.vision.device import best_device, best_dtype, recorded
 from packshot.vision.resize import Pixels, resize
 
 # Rounding depends on a batch's size but not on its other pictures, so every batch has the same size.
 # A CPU gains little from more than one.
 CUDA_BATCH = 16
+
+
+class Seen(NamedTuple):
+    summary: Tensor  # the class token (batch, d), or (batch, 0) if there is none
+    grid: Tensor  # (batch, h, w, d)
+    embeddings: Tensor  # float32, of unit length
 
 
 class Network:
@@ -29,62 +36,67 @@ class Network:
         settings = json.loads((folder / "preprocessor_config.json").read_bytes())
         size = settings["crop_size"] if settings.get("do_center_crop") else settings["size"]
         self.side: int = min(size.values()) if isinstance(size, dict) else size
-        self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self._batch = CUDA_BATCH if self._device.type == "cuda" else 1
-        self._dtype = torch.bfloat16 if _gains_by_bfloat16(self._device) else torch.float32
+        device = best_device()
+        self._batch = CUDA_BATCH if device.type == "cuda" else 1
+        self._dtype = best_dtype(device)
         self._mean, self._spread = (
-            255 * torch.tensor(settings[name], device=self._device) for name in ("image_mean", "image_std")
+            255 * torch.tensor(settings[name], device=device) for name in ("image_mean", "image_std")
         )
-        self._module = _load(folder, self._dtype).to(self._device, memory_format=torch.channels_last)
-        self._head = getattr(getattr(self._module, "vision_model", self._module), "head", None)
+        self._module = _load(folder, self._dtype).to(device, memory_format=torch.channels_last)
+        vision = getattr(self._module, "vision_model", self._module)
+        self._head = getattr(vision, "head", None)
+        vision.use_head = False  # `_pool` calls it, on the whole grid or a part
         self._lock = threading.Lock()
+        self._pass: Callable[[Tensor], Seen] = self._see
+        if device.type == "cuda":
+            with torch.inference_mode():
+                self._pass = recorded(self._see, self._as_batch([]).to(device))
 
     def embed(self, pictures: Sequence[Pixels]) -> NDArray[np.float32]:
         rows = []
         for first in range(0, len(pictures), self._batch):
-            some = pictures[first : first + self._batch]
+            batch = self._as_batch(pictures[first : first + self._batch])
             with self._lock, torch.inference_mode():
-                summary, grid = self._look(some)
-                rows.append(self._pool(summary, grid.flatten(1, 2))[: len(some)])
-        return np.concatenate(rows)
+                rows.append(self._pass(batch).embeddings.cpu().numpy())
+        return np.concatenate(rows)[: len(pictures)]
 
     def embed_regions(self, picture: Pixels, boxes: NDArray[np.float64]) -> NDArray[np.float32]:
+        batch = self._as_batch([picture])
         with self._lock, torch.inference_mode():
-            summary, grid = self._look([picture])
+            summary, grid, _ = self._pass(batch)
             cells = grid.shape[1]
             edges = boxes * cells / np.tile(picture.shape[1::-1], 2)
             firsts = edges[:, :2].round().clip(0, cells - 1).astype(int)
             stops = np.maximum(edges[:, 2:].round().astype(int), firsts + 1)
             rows = [
-                self._pool(summary[:1], grid[:1, y1:y2, x1:x2].flatten(1, 2))
+                self._pool(summary[:1], grid[:1, y1:y2, x1:x2])
                 for (x1, y1), (x2, y2) in zip(firsts.tolist(), stops.tolist(), strict=True)
             ]
-        return np.concatenate(rows)
+            return np.asarray(torch.cat(rows).cpu().numpy(), np.float32)
 
-    def _look(self, pictures: Sequence[Pixels]) -> tuple[Tensor, Tensor]:
-        """The class token (batch, d), or (batch, 0) if there is none, and the grid (batch, h, w, d)."""
+    def _as_batch(self, pictures: Sequence[Pixels]) -> Tensor:
         batch = np.zeros((self._batch, self.side, self.side, 3), np.uint8)
-        batch[: len(pictures)] = [resize(picture, (self.side, self.side)) for picture in pictures]
-        scaled = (torch.from_numpy(batch).to(self._device) - self._mean) / self._spread
-        states = self._module(pixel_values=scaled.to(self._dtype).permute(0, 3, 1, 2)).last_hidden_state
+        for row, picture in zip(batch, pictures, strict=False):
+            row[:] = resize(picture, (self.side, self.side))
+        return torch.from_numpy(batch)
+
+    def _see(self, batch: Tensor) -> Seen:
+        scaled = ((batch - self._mean) / self._spread).to(self._dtype)
+        states = self._module(pixel_values=scaled.permute(0, 3, 1, 2)).last_hidden_state
         if states.ndim == 4:  # a convolutional network
-            return states[:, :0, 0, 0], states.permute(0, 2, 3, 1)
-        cells = math.isqrt(states.shape[1])
-        leading = states.shape[1] - cells**2
-        return states[:, : min(leading, 1)].flatten(1), states[:, leading:].unflatten(1, (cells, cells))
+            summary, grid = states[:, :0, 0, 0], states.permute(0, 2, 3, 1)
+        else:
+            cells = math.isqrt(states.shape[1])
+            leading = states.shape[1] - cells**2
+            summary = states[:, : min(leading, 1)].flatten(1)
+            grid = states[:, leading:].unflatten(1, (cells, cells))
+        return Seen(summary, grid, self._pool(summary, grid))
 
-    def _pool(self, summary: Tensor, cells: Tensor) -> NDArray[np.float32]:
+    def _pool(self, summary: Tensor, grid: Tensor) -> Tensor:
         """By the network's attention head (SigLIP) or else the mean, beside the class token if any."""
+        cells = grid.flatten(1, 2)
         pooled = cells.float().mean(dim=1) if self._head is None else self._head(cells).float()
-        joined = torch.cat([normalize(summary.float()), normalize(pooled)], dim=1)
-        return np.asarray(normalize(joined).cpu().numpy(), np.float32)
-
-
-def _gains_by_bfloat16(device: torch.device) -> bool:
-    """Without instructions for it, bfloat16 is several times slower than float32."""
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
+        return normalize(torch.cat([normalize(summary.float()), normalize(pooled)], dim=1))
 
 
 def _load(folder: Path, dtype: torch.dtype) -> Any:

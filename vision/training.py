@@ -1,18 +1,15 @@
-"""Learning visual and colour vocabularies. Needs faiss, from the `train` extra."""
+"""Learning visual and colour vocabularies."""
 
 import math
 from dataclasses import replace
 
-import faiss
 import numpy as np
 from numpy.typing import NDArray
 
 from packshot.proto.errors import InvalidArgumentError
+from packshot.vision.k_means import Floats, k_means, nearest_centres
 from packshot.vision.vocabulary import CODE_BITS, Vocabulary
 
-Floats = NDArray[np.float32]
-
-ITERATIONS = 12
 FLAT_WORDS = 256  # so few need no tree
 FEWEST_LEAVES = 8  # of a branch, so that it alone can give a query feature all its words
 
@@ -28,15 +25,15 @@ def train_vocabulary(
     _check_enough(descriptors, words, "visual")
     mean, projection = _principal_axes(descriptors, dimensions, seed)
     points = descriptors @ projection - mean @ projection
-    branches = _k_means(points, 1 if words <= FLAT_WORDS else math.isqrt(words), seed)
-    members = np.bincount(_nearest(points, branches), minlength=len(branches))
+    branches = k_means(points, 1 if words <= FLAT_WORDS else math.isqrt(words), seed)
+    members = np.bincount(nearest_centres(points, branches), minlength=len(branches))
     branches = branches[members >= min(FEWEST_LEAVES, words)]
-    branch_of = _nearest(points, branches)
+    branch_of = nearest_centres(points, branches)
     members = np.bincount(branch_of, minlength=len(branches))
     counts = np.full(len(branches), words // len(branches), np.int32) if even else _shares(words, members)
     leaves = np.zeros((len(branches), counts.max(), dimensions), np.float32)
     for branch, count in enumerate(counts.tolist()):
-        leaves[branch, :count] = _k_means(points[branch_of == branch], count, seed)
+        leaves[branch, :count] = k_means(points[branch_of == branch], count, seed)
     return Vocabulary(mean, projection, _as_columns(branches), _as_columns(leaves), None if even else counts)
 
 
@@ -55,7 +52,7 @@ def with_medians(vocabulary: Vocabulary, descriptors: Floats) -> Vocabulary:
 def train_colours(histograms: Floats, words: int, seed: int = 0) -> NDArray[np.int8]:
     """The colour words' centres, one a column."""
     _check_enough(histograms, words, "colour")
-    return _as_columns(_k_means(histograms, words, seed))
+    return _as_columns(k_means(histograms, words, seed))
 
 
 def _check_enough(samples: Floats, words: int, kind: str) -> None:
@@ -84,16 +81,6 @@ def _shares(words: int, members: NDArray[np.int64]) -> NDArray[np.int32]:
     least = min(FEWEST_LEAVES, words)
     spare = np.cumsum([0, *(members - least)])
     return np.asarray(least + np.diff(spare * (words - least * len(members)) // max(spare[-1], 1)), np.int32)
-
-
-def _k_means(points: Floats, count: int, seed: int) -> Floats:
-    means = faiss.Kmeans(points.shape[1], count, niter=ITERATIONS, seed=seed, min_points_per_centroid=1)
-    means.train(points)
-    return np.asarray(means.centroids, np.float32)
-
-
-def _nearest(points: Floats, centres: Floats) -> NDArray[np.int64]:
-    return np.asarray(faiss.knn(points, centres, 1)[1][:, 0])
 
 
 def _as_columns(centres: Floats) -> NDArray[np.int8]:

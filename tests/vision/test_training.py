@@ -6,6 +6,7 @@ import pytest
 from packshot.proto.errors import InvalidArgumentError
 from packshot.vision.codebook import Codebook
 from packshot.vision.features import Features
+from packshot.vision.k_means import k_means, nearest_centres
 from packshot.vision.presets import PAPER_SPARCL, PRESETS
 from packshot.vision.training import train_vocabulary, with_medians
 
@@ -16,6 +17,15 @@ def features():
     descriptors = np.random.default_rng(0).random((3000, 128), np.float32) ** 6
     descriptors /= np.linalg.norm(descriptors, axis=1, keepdims=True)
     return Features(np.zeros((3000, 4), np.float32), descriptors)
+
+
+def test_k_means_ends_at_the_means_of_the_nearest_points_though_most_points_are_equal():
+    rng = np.random.default_rng(0)
+    points = np.vstack([np.zeros((300, 2)), rng.normal((9, 0), 1, (200, 2)), rng.normal((0, 9), 1, (200, 2))])
+    centres = k_means(points.astype(np.float32), 3, seed=0)
+    nearest = np.linalg.norm(points[:, None] - centres, axis=2).argmin(axis=1)
+    np.testing.assert_array_equal(nearest_centres(points.astype(np.float32), centres), nearest)
+    np.testing.assert_allclose(centres, [points[nearest == i].mean(axis=0) for i in range(3)], atol=0.05)
 
 
 @pytest.mark.parametrize("words", [1, 3, 256, 257, 1009, 3000])
