@@ -35,9 +35,8 @@ def nearest_centres(points: Floats, centres: Floats) -> NDArray[np.int64]:
 def _nearest(points: Tensor, centres: Tensor) -> Tensor:
     half_norms = centres.square().sum(dim=1) / 2
     rows = max(DISTANCES_AT_ONCE[points.device.type] // len(centres), 256)
-    return torch.cat(
-        [torch.addmm(half_norms, some, centres.T, alpha=-1).min(dim=1).indices for some in points.split(rows)]
-    )
+    distances = (torch.addmm(half_norms, some, centres.T, alpha=-1) for some in torch.split(points, rows))
+    return torch.cat([some.min(dim=1).indices for some in distances])
 
 
 def _on_device(points: Floats) -> Tensor:

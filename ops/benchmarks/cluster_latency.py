@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import click
-from cluster_running import local_cluster
+from servers import local_cluster
 from sets import manifests, queries
 
 from packshot.client import Candidate, Client

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import get_args
 
 import click
-from cluster_running import local_cluster
+from servers import local_cluster
 from sets import manifests, queries
 
 from packshot.client import Client

@@ -46,6 +46,11 @@ class EmbeddingPeer:
             for name, index in self._indexes.items()
         }
 
+    def best(self, path: Path) -> str:
+        """At its fastest: one pass, on the photo's middle."""
+        middle = self._model.embed(whole_and_middle(Cutout(Photo(path.read_bytes())))[1:])
+        return self._search(self._indexes["centred"], _unit(middle - self._centres["centred"]), 1)[0][0]
+
     def _search(self, index: faiss.Index, rows: Vectors, images: int) -> Ranking:
         scores, found = (array.ravel() for array in index.search(rows, min(images, index.ntotal)))
         best: dict[str, float] = {}

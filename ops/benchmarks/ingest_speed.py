@@ -1,6 +1,8 @@
 """Ingestion without a model against a plain loop of cv2.imread, SIFT and faiss, on all cores, in one run.
 
-python ops/benchmarks/ingest_speed.py
+    python ops/benchmarks/ingest_speed.py [--with-model 2000]
+
+Or the ingestion of so many images with the default model, against that model alone.
 """
 
 import os
@@ -11,17 +13,25 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import click
 import cv2
 import faiss
 import numpy as np
+from model_speed import rate
 from sets import DATA, labelled
 from sift_peer import opencv_sift
 
 from packshot.client import Client
+from packshot.cluster.records import product_picture
+from packshot.vision.decode import Photo
+from packshot.vision.model import Model
+from packshot.vision.model_files import identify
+from packshot.vision.presets import DEFAULT
 
 SIDE, FEATURES = 256, 300  # the least with which the peer still recognises 97% of `covers`
 BRANCHES, WORDS, BEAM = 256, 65_536, 4  # a vocabulary tree like ours; a flat search would take far longer
 ROUNDS = 3
+MODEL_SAMPLE = 10  # the model alone sees one picture in so many
 
 
 def peer_vocabulary(paths: Sequence[Path]) -> faiss.Index:
@@ -49,17 +59,32 @@ def peer_rate(paths: Sequence[Path], vocabulary: faiss.Index) -> float:
     return len(paths) / (time.perf_counter() - started)
 
 
-def our_rate(manifest: Path) -> float:
+def our_rate(source: Path | Sequence[Path], model: str | None = "none") -> float:
     """Images a second, from an empty folder to a closed catalog on disk."""
     with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
-        with Client.open(folder, model="none") as shop:
-            images = shop.ingest(manifest).images
+        with Client.open(folder, model=model) as shop:
+            images = shop.ingest(source).images
         return images / (time.perf_counter() - started)
 
 
-def main() -> None:
+def compare_with_model(paths: Sequence[Path]) -> None:
+    """The model alone gets decoded pictures, before the ingestion and after."""
+    assert DEFAULT.model
+    model = Model(identify(DEFAULT.model))
+    pictures = [product_picture(Photo(path.read_bytes()), None) for path in paths[::MODEL_SAMPLE]]
+    our_rate(paths[:4], None)  # loads the model and the kernels
+    before, ours, after = rate(model.embed, pictures), our_rate(paths, None), rate(model.embed, pictures)
+    alone = statistics.harmonic_mean([before, after])
+    print(f"{ours:.1f} images a second, the model alone {alone:.1f}, ratio {ours / alone:.2f}")
+
+
+@click.command(help=__doc__)
+@click.option("--with-model", "count", type=int, metavar="IMAGES")
+def main(count: int | None) -> None:
     manifests = [DATA / name / "catalog.csv" for name in ("distractors", "covers")]
+    if count:
+        return compare_with_model([item.path for item in labelled(manifests[0])][:count])
     vocabulary = peer_vocabulary([item.path for item in labelled(manifests[0])])
     our_rate(manifests[1])  # loads the kernels
     for manifest in manifests:

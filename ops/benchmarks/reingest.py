@@ -4,13 +4,11 @@ python ops/benchmarks/reingest.py
 """
 
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
-from pathlib import Path
 
+from servers import run
 from sets import DATA
 
 from packshot.client import Client
@@ -25,9 +23,7 @@ def in_python(folder: str) -> None:
 
 
 def as_a_command(folder: str) -> None:
-    program = Path(sys.executable).with_name("packshot")
-    command = [str(program), "ingest", str(MANIFEST), "--data", folder, "--model", "none"]
-    subprocess.run(command, check=True, capture_output=True, cwd=folder)
+    run("ingest", MANIFEST, "--data", folder, "--model", "none")
 
 
 def seconds(ingest: Callable[[str], None], folder: str) -> float:

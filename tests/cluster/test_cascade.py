@@ -63,6 +63,14 @@ def test_the_model_accepts_nothing_that_is_absent(modelled, shots):
     assert [modelled.search(photo).status for photo in absent + blank] == ["no_match"] * 9
 
 
+def test_a_blank_catalog_image_has_no_colour_words_and_is_weighed_too(tmp_path):
+    with Client.open(tmp_path, model=MODEL) as shop:
+        shop.add("blank", Image.new("RGB", (200, 200), "white"))
+        shop.add("orange", plain_thing("orange", 0))
+        candidates = shop.search(plain_thing("orange", 1)).candidates
+    assert [each.product_id for each in candidates] == ["orange", "blank"]
+
+
 def test_twins_stay_ambiguous_after_the_model(modelled, shots):
     result = modelled.search(shots[3].jpeg())
     assert "model" in result.timings_ms
