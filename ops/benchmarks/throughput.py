@@ -46,7 +46,7 @@ def measure(title: str, search: Search, photos: Sequence[Labelled], callers: int
 
 
 def measure_served(title: str, folder: Path, photos: Sequence[Labelled]) -> None:
-    needed_model = []
+    needed_model: list[bool] = []
 
     def search(path: Path) -> str:
         result = shop.search(path)
