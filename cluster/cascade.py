@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from packshot.cluster.evidence import Evidence
 from packshot.cluster.inquiry import Index, Inquiry, Look
+from packshot.cluster.kinship import in_order_of_kinship
 from packshot.cluster.objects import find_objects
 from packshot.cluster.semantic import NEIGHBOURS, with_likeness
 from packshot.cluster.verdict import Judged, candidate_of, judge, status_of
@@ -18,7 +19,7 @@ GLANCE = Look(View(240**2, 2, 200), words=2, products=6, checked=5, least=0.3)
 CLOSE = Look(View(560**2, 2, 1200), words=3, products=20, checked=8, least=0.1)
 FINE = Look(View(1400**2, 2, 3500), words=3, products=20, checked=8, least=0.1)  # for small things
 FINE_GAIN = 1.3  # times the pixels of the close look that make a fine one worth its time
-SURE = 0.95  # the confidence at which a search stops
+SURE = 0.9  # the confidence at which a search stops
 
 
 def search(index: Index, photo: Photo, options: SearchOptions) -> SearchResult:
@@ -29,6 +30,8 @@ def search(index: Index, photo: Photo, options: SearchOptions) -> SearchResult:
         # Being sure of the first says nothing about the order of a long list.
         if ranking and ranking[0].confidence >= SURE and options.top <= NEIGHBOURS:
             break
+    if len(ranking) > NEIGHBOURS and options.top > NEIGHBOURS and ranking[0].evidence.likeness:
+        ranking = in_order_of_kinship(ranking)
     objects = find_objects(inquiry) if options.all_objects else []
     status = status_of(ranking)
     if objects and status == "no_match":  # too small for the looks above, or too many alike

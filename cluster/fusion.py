@@ -12,6 +12,7 @@ from typing import Any
 from packshot.cluster.evidence import Evidence
 
 HARMLESS_CONFLICT = 0.015  # glare and price stickers cause up to this much on 99% of right faces
+FULL_CONFLICT = 0.035  # more says no more: a logo on another ground has far more, and is right
 FULL_STRUCTURE = 0.35  # a pose with less may be chance, so its size says less
 
 FITTED: dict[str, Any] = json.loads(files(__package__).joinpath("fusion.json").read_bytes())
@@ -39,7 +40,7 @@ def measures(evidence: Evidence) -> dict[str, float]:
             "peak": check.peak,
             "hue": check.hue,
             "prominence": math.sqrt(placement.share) * min(check.structure / FULL_STRUCTURE, 1),
-            "no_conflict": min(HARMLESS_CONFLICT - check.conflict, 0),
+            "no_conflict": min(HARMLESS_CONFLICT - min(check.conflict, FULL_CONFLICT), 0),
             "structure_lead": -evidence.shortfall.structure,
             "colour_lead": -evidence.shortfall.colour,
         }

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice, product, takewhile
 
 import numpy as np
@@ -24,6 +25,7 @@ TILE_FEATURES = 400  # about as many as one product has, so that a small one top
 MOST_INSTANCES = 200  # of one image
 COPY_SEARCHES = 4  # for each product
 COPIED_VARIANTS = 4  # products that are tried on each copy
+USUAL_SHARE = 1 / 3  # of a photo of one product
 RECOGNISED = 0.4  # the confidence from which an instance is reported; twins of one picture get a half each
 
 
@@ -34,13 +36,19 @@ def find_objects(inquiry: Inquiry) -> list[Judged]:
         sight = inquiry.see(look)
         for item in inquiry.fetch(_tile_shortlists(inquiry, sight.features, look)):
             poses = takewhile(lambda pose: pose.inliers >= LEAST_INLIERS, sight.poses(item.entry))
-            evidence += [sight.check(item, pose) for pose in islice(poses, MOST_INSTANCES)]
+            evidence += [_checked(sight, item, pose) for pose in islice(poses, MOST_INSTANCES)]
         inquiry.clock.lap("objects")
     located = [item for item in evidence if item.placement]
     located += [item for item in _copies(sight, by_place(located)) if item.placement]
     inquiry.clock.lap("objects")
     best = (judge(inquiry.tell_apart(place))[0] for place in by_place(located))
     return sorted((each for each in best if each.confidence >= RECOGNISED), key=lambda each: -each.confidence)
+
+
+def _checked(sight: Sight, item: Evidence, pose: Pose) -> Evidence:
+    """Being small does not count against an instance, as it does against a photo's main product."""
+    found = sight.check(item, pose)
+    return replace(found, placement=replace(found.placement, share=USUAL_SHARE)) if found.placement else found
 
 
 def _tile_shortlists(inquiry: Inquiry, features: CodedFeatures, look: Look) -> list[Hit]:
@@ -88,8 +96,8 @@ def _copies_of(sight: Sight, variants: list[Evidence]) -> Iterator[Evidence]:
         if all(overlap(outline, other) < SAME_PLACE for other in taken):
             taken.append(outline)
             for item in variants:
-                yield sight.check(
-                    item, Pose(move @ item.located.check.matrix, original.inliers * correlation**2)
+                yield _checked(
+                    sight, item, Pose(move @ item.located.check.matrix, original.inliers * correlation**2)
                 )
 
 

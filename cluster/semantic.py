@@ -77,18 +77,18 @@ def _impression(inquiry: Inquiry, model: Model, located: Sequence[Evidence]) -> 
         )
     whole, middle, *product = model.embed(views)
     inquiry.clock.lap("model")
-    overall = _unit(whole + middle)
+    overall = unit(whole + middle)
     return _Impression(whole, middle, overall, product[0] if product else overall, colours)
 
 
 def _likenesses(
     inquiry: Inquiry, photo: _Impression, entries: Sequence[Entry], neighbours: Sequence[Entry]
 ) -> list[Likeness]:
-    embeddings = _embeddings(entries)
+    embeddings = embeddings_of(entries)
     cosines = embeddings @ photo.overall
-    common = COMMON * _embeddings(neighbours).mean(axis=0)
+    common = COMMON * embeddings_of(neighbours).mean(axis=0)
     distinct = (
-        _unit(embeddings - common) @ _unit(photo.overall - common) * np.exp((cosines - cosines.max()) / NEAR)
+        unit(embeddings - common) @ unit(photo.overall - common) * np.exp((cosines - cosines.max()) / NEAR)
     )
     by_product: dict[str, dict[Entry, float]] = defaultdict(dict)
     for entry, cosine in zip(entries, cosines.tolist(), strict=True):
@@ -112,7 +112,7 @@ def _likenesses(
     ]
 
 
-def _embeddings(entries: Sequence[Entry]) -> Vectors:
+def embeddings_of(entries: Sequence[Entry]) -> Vectors:
     return np.array([entry.stored.record.embedding for entry in entries], np.float32)
 
 
@@ -120,8 +120,8 @@ def _colour_histogram(features: CodedFeatures, words: int) -> Vectors:
     """Roots of the counts, so that no single colour word decides."""
     if features.colours is None:  # stored without a single feature
         return np.zeros(words, np.float32)
-    return _unit(np.sqrt(np.bincount(features.colours, minlength=words), dtype=np.float32))
+    return unit(np.sqrt(np.bincount(features.colours, minlength=words), dtype=np.float32))
 
 
-def _unit(vectors: Vectors) -> Vectors:
+def unit(vectors: Vectors) -> Vectors:
     return np.asarray(vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9), np.float32)

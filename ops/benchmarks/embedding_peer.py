@@ -1,6 +1,7 @@
 """The neural peers: one embedding for each catalog image, in a flat faiss index."""
 
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 
 import faiss
@@ -17,6 +18,8 @@ from packshot.vision.views import whole_and_middle
 
 Vectors = NDArray[np.float32]
 Ranking = list[tuple[str, float]]  # products with their scores, best first
+
+EXPANSION = 5  # nearest images that are added to a query, which then searches again
 
 
 class EmbeddingPeer:
@@ -40,11 +43,13 @@ class EmbeddingPeer:
         if turned:
             others = [np.ascontiguousarray(np.rot90(pictures[1], turns)) for turns in (1, 2, 3)]
             views["turned"] = [whole, middle, *self._model.embed(others)]
-        return {
-            f"{view}, {name}": self._search(index, _unit(_unit(np.array(rows)) - self._centres[name]), images)
-            for view, rows in views.items()
-            for name, index in self._indexes.items()
-        }
+        found = {}
+        for (view, rows), (name, index) in product(views.items(), self._indexes.items()):
+            query = _unit(_unit(np.array(rows)) - self._centres[name])
+            found[f"{view}, {name}"] = self._search(index, query, images)
+            neighbours = index.search_and_reconstruct(query, EXPANSION)[2].sum(axis=1)
+            found[f"{view}, {name}, expanded"] = self._search(index, _unit(query + neighbours), images)
+        return found
 
     def best(self, path: Path) -> str:
         """At its fastest: one pass, on the photo's middle."""

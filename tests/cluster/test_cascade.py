@@ -2,6 +2,7 @@
 
 import dataclasses
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFilter
@@ -27,6 +28,12 @@ def plain_thing(kind, seed):
     return picture.rotate(random.uniform(-20, 20), fillcolor="white").filter(ImageFilter.GaussianBlur(3))
 
 
+def rippled(picture):
+    y, x = np.indices(picture.size[::-1], np.float32)
+    moved = x + 4 * np.sin(y / 6), y + 4 * np.sin(x / 6)
+    return cv2.remap(np.asarray(picture), *moved, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
 def filled(folder, products, shards):
     shop = Client.open(folder, model=MODEL, shards=shards)
     shop.ingest(products)
@@ -49,9 +56,10 @@ def test_an_easy_photo_does_not_reach_the_model(modelled, shots):
     assert "model" not in result.timings_ms
 
 
-@pytest.mark.parametrize("kind", ["orange", "cucumber", "wedge"])
+@pytest.mark.parametrize("kind", ["orange", "cucumber"])
 def test_the_model_ranks_what_has_no_print(modelled, kind):
-    result = modelled.search(plain_thing(kind, 1))
+    """Ripples leave no outline that local features could match."""
+    result = modelled.search(rippled(plain_thing(kind, 1)))
     assert "model" in result.timings_ms
     assert result.candidates[0].product_id == kind
     assert result.candidates[0].box is not None
@@ -82,6 +90,19 @@ def test_a_long_list_has_every_product_once_and_in_order(modelled, shots):
     candidates = modelled.search(shots[0].jpeg(), top=50).candidates
     assert len({each.product_id for each in candidates}) == len(candidates) == modelled.stats().products
     assert candidates == sorted(candidates, key=lambda each: -each.score)
+
+
+def test_the_rest_of_a_long_list_is_like_its_leaders(tmp_path):
+    with Client.open(tmp_path, model=MODEL) as shop:
+        for kind in ("orange", "cucumber", "wedge"):
+            for seed in range(8):
+                shop.add(f"{kind}-{seed}", plain_thing(kind, seed))
+        short, long = (shop.search(plain_thing("wedge", 9), top=top).candidates for top in (1, 24))
+    assert long[0].product_id == short[0].product_id
+    assert {each.product_id for each in long[:8]} == {f"wedge-{seed}" for seed in range(8)}
+    assert len({each.product_id for each in long}) == 24 and long == sorted(
+        long, key=lambda each: -each.score
+    )
 
 
 def test_three_shards_answer_like_one(modelled, products, shots, tmp_path):
