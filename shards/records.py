@@ -170,7 +170,7 @@ def check_features(features: CodedFeatures, words: int) -> None:
 
 def angle_steps(features: CodedFeatures) -> NDArray[np.uint8]:
     steps = np.rint(features.keypoints[:, 3].astype(np.float64) * (STEPS_PER_TURN / (2 * np.pi)))
-    return (steps.astype(np.int64) % STEPS_PER_TURN).astype(np.uint8)
+    return (steps % STEPS_PER_TURN).astype(np.uint8)
 
 
 def feature_rows(features: CodedFeatures, words: int) -> NDArray[np.void]:

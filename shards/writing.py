@@ -101,6 +101,8 @@ class _Batch:
         return True
 
     def _create(self, product_id: str) -> ProductRecord:
+        if not product_id:
+            raise InvalidArgumentError("a product id cannot be empty")
         product = ProductRecord(self.manifest.take_number())
         self._transaction.put(keys.product_id(product.number), product_id.encode())
         self.manifest.products += 1

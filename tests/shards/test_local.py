@@ -132,6 +132,7 @@ def test_a_record_comes_back_to_the_stated_precision(shard, rng):
         lambda rng, image: Put("b", [random_image(rng, words=100 * WORDS)], {}),
         lambda rng, image: Put("b", [], {"price": float("nan")}),
         lambda rng, image: Put("b", [], {"raw": b"bytes"}),
+        lambda rng, image: Put("", [image], {}),
     ],
 )
 def test_one_bad_write_undoes_its_batch(shard, rng, spoil):
