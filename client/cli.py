@@ -81,7 +81,7 @@ for _command in (ingest, *PRODUCT_COMMANDS, evaluate, train, serve, cluster, bac
 @click.option("--all-objects", is_flag=True, help="Also list every recognised instance.")
 @click.option("--region", type=float, nargs=4, metavar="X1 Y1 X2 Y2", help="Search only this box.")
 @click.option("--partial", is_flag=True, help="Accept an answer without the shards that are down.")
-@click.option("--verify/--no-verify", default=SearchOptions.verify, help="regional: verify the geometry.")
+@click.option("--verify/--no-verify", default=SearchOptions.verify, help="regional: verify by the model.")
 @click.option(
     "--kernel",
     type=click.Choice(get_args(Kernel)),

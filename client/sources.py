@@ -8,12 +8,10 @@ from pathlib import Path
 from packshot.client.failed_rows import SUFFIX
 from packshot.client.images import check_image_file, full_path
 from packshot.client.manifest import Manifest, read_manifest
+from packshot.cluster.layout import CLUSTER_FOLDER, SHARDS_FOLDER
 from packshot.proto.errors import ImageError, ManifestError
 from packshot.proto.requests import Row
 from packshot.proto.results import RowFailure
-
-_SHARDS = "packshot-shards"  # every catalog's folder has this in it
-_CLUSTER = "packshot-cluster"
 
 # What operating systems, archivers and file servers leave behind, besides hidden files.
 _LITTER = {
@@ -85,7 +83,7 @@ def _read_folder(folder: Path, catalog: Path | None) -> Iterator[Row | RowFailur
                 return
             real = path.resolve()
             leads_back_up = any(parent.is_relative_to(real) for parent in parents)
-            if leads_back_up or real == catalog or (path / _SHARDS).is_dir():
+            if leads_back_up or real == catalog or (path / SHARDS_FOLDER).is_dir():
                 return
             children = _children(path)
         except OSError as error:
@@ -110,7 +108,7 @@ def _is_skipped(name: str) -> bool:
         name.startswith(".")
         or name in _LITTER
         or name.endswith(("zone.identifier", SUFFIX))
-        or name in (_SHARDS, _CLUSTER)
+        or name in (SHARDS_FOLDER, CLUSTER_FOLDER)
     )
 
 

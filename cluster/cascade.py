@@ -8,7 +8,7 @@ from packshot.cluster.inquiry import Index, Inquiry, Look
 from packshot.cluster.kinship import in_order_of_kinship
 from packshot.cluster.objects import find_objects
 from packshot.cluster.semantic import NEIGHBOURS, with_likeness
-from packshot.cluster.verdict import Judged, candidate_of, judge, status_of
+from packshot.cluster.verdict import Judged, candidate_of, first_of_each_product, judge, status_of
 from packshot.proto.requests import SearchOptions
 from packshot.proto.results import SearchResult
 from packshot.vision.cutout import Cutout
@@ -35,11 +35,8 @@ def search(index: Index, photo: Photo, options: SearchOptions) -> SearchResult:
     objects = find_objects(inquiry) if options.all_objects else []
     status = status_of(ranking)
     if objects and status == "no_match":  # too small for the looks above, or too many alike
-        found = {each.evidence.entry.product_id: each for each in reversed(objects)}
-        ranking = [
-            *reversed(found.values()),
-            *(e for e in ranking if e.evidence.entry.product_id not in found),
-        ]
+        judged = {each.evidence: each for each in ranking + objects}
+        ranking = [judged[item] for item in first_of_each_product(e.evidence for e in objects + ranking)]
         status = status_of(ranking)
     return SearchResult(
         status=status,

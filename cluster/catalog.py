@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from packshot.cluster.checks import check_catalog_options, check_shards
+from packshot.cluster.layout import SHARDS_FOLDER
 from packshot.cluster.shard_set import ShardSet
 from packshot.proto.durable import locked, make_folder, scratch_beside, sync_folder
 from packshot.proto.errors import CatalogError, CatalogNotFoundError, InvalidArgumentError
@@ -23,7 +24,6 @@ from packshot.vision.model_files import ModelIdentity, canonical_name, identify
 from packshot.vision.presets import DEFAULT, NO_MODEL, PRESETS, Preset, preset_named
 from packshot.vision.signatures import BITS, Signer
 
-SHARDS_FOLDER = "packshot-shards"
 VALUE_NAMES = ("settings", "vocabulary", "signer")  # what makes a catalog; the same in all its shards
 
 Values = Mapping[str, bytes]

@@ -1,5 +1,6 @@
 """`packshot check`: every shard and replica in a folder, and whether they make one catalog."""
 
+import fcntl
 from contextlib import closing
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from packshot.cluster.backup import RESTORING
 from packshot.cluster.layout import SHARDS_FOLDER, read_layout, replica_path
 from packshot.cluster.records import Recorder
 from packshot.cluster.shard_set import place_of
+from packshot.proto.durable import locked
 from packshot.proto.errors import CatalogError, CatalogNotFoundError
 from packshot.proto.packing import unpack
 from packshot.proto.results import CheckReport
@@ -18,6 +20,13 @@ from packshot.shards.local import LocalShard
 
 def check_folder(folder: Path) -> CheckReport:
     """Of a cluster on several machines, it checks the replicas that lie on this one."""
+    if not folder.is_dir():
+        raise CatalogNotFoundError(f"there is no catalog in {folder}")
+    with locked(folder, fcntl.LOCK_SH):  # a reindex switches over afterwards
+        return _check(folder)
+
+
+def _check(folder: Path) -> CheckReport:
     expected = _expected(folder)
     faults: list[str] = []
     sizes: dict[int, tuple[int, int]] = {}

@@ -10,7 +10,7 @@ import numpy as np
 from packshot.cluster.evidence import Evidence
 from packshot.cluster.fusion import presence
 from packshot.cluster.inquiry import LEAST_INLIERS, Inquiry, Look, Sight
-from packshot.cluster.verdict import SAME_PLACE, Judged, by_place, first_of_each_product, judge
+from packshot.cluster.verdict import AMBIGUOUS, SAME_PLACE, Judged, by_place, first_of_each_product, judge
 from packshot.shards.interface import Hit
 from packshot.vision.coded import CodedFeatures
 from packshot.vision.detectors import View
@@ -26,7 +26,7 @@ MOST_INSTANCES = 200  # of one image
 COPY_SEARCHES = 4  # for each product
 COPIED_VARIANTS = 4  # products that are tried on each copy
 USUAL_SHARE = 1 / 3  # of a photo of one product
-RECOGNISED = 0.4  # the confidence from which an instance is reported; twins of one picture get a half each
+RECOGNISED = 0.4  # the confidence from which an instance is reported, unless it is surely one of several
 
 
 def find_objects(inquiry: Inquiry) -> list[Judged]:
@@ -42,7 +42,8 @@ def find_objects(inquiry: Inquiry) -> list[Judged]:
     located += [item for item in _copies(sight, by_place(located)) if item.placement]
     inquiry.clock.lap("objects")
     best = (judge(inquiry.tell_apart(place))[0] for place in by_place(located))
-    return sorted((each for each in best if each.confidence >= RECOGNISED), key=lambda each: -each.confidence)
+    recognised = (each for each in best if each.confidence >= RECOGNISED or each.any_here >= AMBIGUOUS)
+    return sorted(recognised, key=lambda each: -each.confidence)
 
 
 def _checked(sight: Sight, item: Evidence, pose: Pose) -> Evidence:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from packshot.cluster.evidence import Entry, Evidence, Likeness
 from packshot.cluster.inquiry import IMAGES_PER_PRODUCT, Inquiry, Look, Sight
 from packshot.cluster.retrieval import nearest
-from packshot.cluster.verdict import by_place
+from packshot.cluster.verdict import by_place, first_of_each_product
 from packshot.shards.interface import NearestQuery
 from packshot.vision.coded import CodedFeatures
 from packshot.vision.model import Model
@@ -59,8 +59,8 @@ def with_likeness(
     everything = inquiry.tell_apart(located + tried + rest)
     if not everything:
         return []
-    neighbours = list({item.entry.product_id: item.entry for item in reversed(alike or located)}.values())
-    likeness = _likenesses(inquiry, impression, [item.entry for item in everything], neighbours[-NEIGHBOURS:])
+    neighbours = [item.entry for item in first_of_each_product(alike or located)[:NEIGHBOURS]]
+    likeness = _likenesses(inquiry, impression, [item.entry for item in everything], neighbours)
     inquiry.clock.lap("fusion")
     return [replace(item, likeness=own) for item, own in zip(everything, likeness, strict=True)]
 

@@ -129,6 +129,14 @@ def test_the_same_packshot_under_two_ids_is_ambiguous(empty):
         assert {each.product_id for each in result.candidates[:2]} == {f"{seed}-a", f"{seed}-b"}
 
 
+def test_all_objects_reports_an_instance_of_three_twins(empty):
+    for name in "abc":
+        empty.add(name, packshot(5))
+    result = empty.search(photo_of(packshot(5), 5).jpeg(), all_objects=True)
+    assert result.status == "ambiguous"
+    assert [each.confidence for each in result.objects] == pytest.approx([1 / 3], abs=0.02)
+
+
 def test_one_among_a_thousand_that_share_a_frame(empty, tmp_path_factory):
     folder = tmp_path_factory.mktemp("framed")
     for seed in range(1000):

@@ -127,7 +127,7 @@ def stop_midway(pid, told, number, rng):
         kind, value = json.loads(line)
         if kind == "ended":
             seconds.append(value - begun)
-        elif kind == "begun" and (begun := value) and len(seconds) == passed:
+        elif kind == "begun" and (begun := value) and len(seconds) >= passed:
             time.sleep(max(begun + rng.uniform(0, min(seconds)) - time.monotonic(), 0))
             break
     os.kill(pid, number)
