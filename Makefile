@@ -1,7 +1,8 @@
 # Every target first sets up what it needs in .venv, at the versions in requirements.lock.
 
-PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
-	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
+# Ray has no build for a newer Python yet.
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= $(shell command -v python$(PYTHON_VERSION))
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint requirements.lock
 PACKAGES := client cluster proto shards vision
@@ -58,7 +59,7 @@ secrets/%: | $(BIN)/pip
 # Keeps the pinned versions where it can; `make lock ARGS=--upgrade` takes the newest.
 lock: | $(BIN)/pip
 	$(INSTALL) --quiet uv
-	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --quiet \
+	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version $(PYTHON_VERSION) --quiet \
 		--custom-compile-command "make lock" --output-file requirements.lock $(ARGS)
 
 .venv/.installed: pyproject.toml requirements.lock | $(BIN)/pip
@@ -70,4 +71,4 @@ lock: | $(BIN)/pip
 	touch .venv/.installed $@
 
 $(BIN)/pip:
-	$(or $(PYTHON),$(error Packshot needs Python 3.11 or newer; name it with make PYTHON=/path/to/python)) -m venv .venv
+	$(or $(PYTHON),$(error Packshot needs Python $(PYTHON_VERSION); name it with make PYTHON=/path/to/python)) -m venv .venv

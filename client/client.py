@@ -1,7 +1,5 @@
 """The Python interface: it turns what people pass into requests for a `Service`."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext

@@ -111,7 +111,7 @@ def _is_our_drawing(path: Path) -> bool:
     try:
         with Image.open(path, formats=list(_KINDS.values())) as image:
             return bool(image.getexif().get(_SOFTWARE_TAG) == _SIGNATURE)
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
+    except OSError, SyntaxError, ValueError, Image.DecompressionBombError:
         return False
 
 

@@ -2,13 +2,11 @@
 
 # ruff: noqa: PTH100, PTH116, PTH123  (for each row of a manifest, pathlib costs as much as hashing the image)
 
-from __future__ import annotations
-
 import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, TYPE_CHECKING, Any, TypeAlias
+from typing import IO, TYPE_CHECKING, Any
 
 from packshot.proto.errors import ImageError, InvalidArgumentError
 from packshot.proto.requests import MAX_FILE_BYTES, ImageData
@@ -18,10 +16,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
     from PIL import Image
 
-PathLike: TypeAlias = str | os.PathLike[str]
-ImageLike: TypeAlias = (
-    "PathLike | bytes | bytearray | memoryview | IO[bytes] | Image.Image | NDArray[np.uint8]"
-)
+type PathLike = str | os.PathLike[str]
+type ImageLike = PathLike | bytes | bytearray | memoryview | IO[bytes] | Image.Image | NDArray[np.uint8]
 
 _PART = 1 << 20  # bytes
 

@@ -3,10 +3,9 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TypeAlias
 
 # False for silence, True for a bar on standard error, or a function of (done, total).
-Progress: TypeAlias = bool | Callable[[int, int], None]
+type Progress = bool | Callable[[int, int], None]
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import grpc
 
@@ -37,8 +37,6 @@ from packshot.proto.results import (
     SearchResult,
 )
 from packshot.proto.rpc import MAX_PUBLIC_MESSAGE, Trust, error_of, key_header, open_channel
-
-Result = TypeVar("Result")
 
 DEFAULT_PORT = 7400
 PAUSES = (0.05, 0.1, 0.2, 0.5)  # seconds between rounds of attempts; the last one repeats
@@ -174,7 +172,7 @@ class RemoteService:
 
         return method.result_of(self._persist(attempt, method.takes_id, deadline))[0]
 
-    def _persist(
+    def _persist[Result](
         self,
         attempt: Callable[[_Server], Result],
         writes: bool,
@@ -213,7 +211,7 @@ class RemoteService:
             rounds += 1
             self._closed.wait(pause)
 
-    def _attempt(self, attempt: Callable[[_Server], Result], server: _Server) -> Result:
+    def _attempt[Result](self, attempt: Callable[[_Server], Result], server: _Server) -> Result:
         try:
             if not self._closed.is_set():
                 return attempt(server)

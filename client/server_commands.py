@@ -191,7 +191,7 @@ def _http_port(grpc_port: int, asked: int | None) -> int:
     return grpc_port + 1 if grpc_port else 0
 
 
-def _access(host: str, certificate: Path | None, key: Path | None) -> "Access":
+def _access(host: str, certificate: Path | None, key: Path | None) -> Access:
     from packshot.cluster.access import SEARCH_KEY, WRITE_KEY, Access, read_certificate
 
     if (certificate is None) != (key is None):
@@ -200,7 +200,7 @@ def _access(host: str, certificate: Path | None, key: Path | None) -> "Access":
     return Access(host, os.environ.get(SEARCH_KEY, "").strip(), os.environ.get(WRITE_KEY, "").strip(), pair)
 
 
-def _print_status(found: "ClusterStatus", as_json: bool) -> None:
+def _print_status(found: ClusterStatus, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps({"healthy": found.healthy} | dataclasses.asdict(found)))
         return

@@ -47,7 +47,7 @@ class Setup:
     def announce(self, place: int, index: int, address: str) -> None:
         internal_kv._internal_kv_put(f"{place}-{index}", address, namespace=self.namespace)
 
-    def shards(self, layout: Layout) -> "list[RemoteShard]":
+    def shards(self, layout: Layout) -> list[RemoteShard]:
         from packshot.shards.remote import CACHE_BYTES, RemoteShard
 
         count = len(layout.seats)

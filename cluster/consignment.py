@@ -4,7 +4,6 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 from packshot.proto.errors import ImageError, InvalidArgumentError
 from packshot.proto.fetching import check_limits, read_locations, without_credentials
@@ -21,8 +20,6 @@ from packshot.proto.results import (
     RowWarning,
 )
 
-Packed = TypeVar("Packed")
-
 
 class Consignment:
     def __init__(self, rows: Sequence[Row], advance: Callable[[int], None]) -> None:
@@ -33,7 +30,7 @@ class Consignment:
         self._started = time.monotonic()
         self.done = 0  # rows that are committed, or have failed for good
 
-    def send(
+    def send[Packed](
         self, pack: Callable[[Upload], Packed], deliver: Callable[[Iterator[Packed]], Iterable[Committed]]
     ) -> None:
         """After an error, another call goes on from the first row that is not yet committed.
@@ -62,7 +59,7 @@ class Consignment:
             duplicates=shared_images((each.image_id, row.product_id, row.image) for row, each in loaded),
         )
 
-    def _uploads(
+    def _uploads[Packed](
         self, first: int, pack: Callable[[Upload], Packed], sent: deque[int], refused: dict[int, Receipt]
     ) -> Iterator[Packed]:
         rows = self._rows[first:]

@@ -197,7 +197,7 @@ def _catalog(folder: Path, known: Layout | None, options: UpOptions) -> tuple[in
 
 
 def _place(
-    cluster: "Deployment",
+    cluster: Deployment,
     known: Layout | None,
     ray_address: str | None,
     shards: int,
@@ -233,7 +233,7 @@ def _place(
     return layout
 
 
-def _start(cluster: "Deployment", layout: Layout, options: UpOptions) -> "Setup":
+def _start(cluster: Deployment, layout: Layout, options: UpOptions) -> Setup:
     from packshot.cluster.actors import Ports, Setup, free_ports
     from packshot.cluster.certificate import self_signed
     from packshot.shards.link import Credentials
@@ -256,7 +256,7 @@ def _start(cluster: "Deployment", layout: Layout, options: UpOptions) -> "Setup"
     return setup
 
 
-def _wait(cluster: "Deployment", layout: Layout, seconds: float) -> ClusterStatus:
+def _wait(cluster: Deployment, layout: Layout, seconds: float) -> ClusterStatus:
     """Until all serve, or nothing is to be gained by waiting. A copy may take as long as it needs."""
     deadline = time.monotonic() + seconds
     while True:
@@ -272,7 +272,7 @@ def _wait(cluster: "Deployment", layout: Layout, seconds: float) -> ClusterStatu
         time.sleep(POLL_SECONDS)
 
 
-def _finish(setup: "Setup", layout: Layout, options: UpOptions) -> None:
+def _finish(setup: Setup, layout: Layout, options: UpOptions) -> None:
     """What needs the shards running."""
     from packshot.cluster import backup, catalog
     from packshot.cluster.shard_set import ShardSet
@@ -307,7 +307,7 @@ def _in_charge(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _connected(folder: Path, ray_address: str | None) -> Iterator["Deployment"]:
+def _connected(folder: Path, ray_address: str | None) -> Iterator[Deployment]:
     if ray_address is None:
         keeper = local_ray.keeper_of(folder)
         if not (keeper and keeper.address):

@@ -45,7 +45,7 @@ class Coordinator:
         )
 
     @classmethod
-    def open(cls, path: Path, *, create: bool, options: CatalogOptions | None = None) -> "Coordinator":
+    def open(cls, path: Path, *, create: bool, options: CatalogOptions | None = None) -> Coordinator:
         """Over the shards in a folder. `options` shape a new catalog, and must fit an existing one."""
         shards = open_shards(path, create, options or CatalogOptions())
         try:

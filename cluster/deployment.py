@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import ray
 from ray.exceptions import GetTimeoutError, RayError, RayTaskError
@@ -18,8 +18,6 @@ from packshot.cluster.layout import Layout, write_layout
 from packshot.cluster.local_ray import MACHINE_LABEL
 from packshot.cluster.status import ClusterStatus, CoordinatorStatus, ReplicaStatus
 from packshot.proto.errors import ClusterError, PackshotError
-
-Result = TypeVar("Result")
 
 REPORT_SECONDS = 3  # an actor that takes longer counts as down
 PROBE_SECONDS = 20
@@ -67,7 +65,7 @@ class Deployment:
             ray.cancel(task)
         return [asked[task] for task in answered]
 
-    def run_on(self, machine: str, function: Callable[..., Result], *arguments: Any) -> Result:
+    def run_on[Result](self, machine: str, function: Callable[..., Result], *arguments: Any) -> Result:
         task: Any = ray.remote(function).options(num_cpus=0, **_pinned(machine))
         try:
             result: Result = ray.get(task.remote(*arguments), timeout=TASK_SECONDS)
@@ -150,7 +148,7 @@ class Deployment:
                 reports[name] = ray.get(answer, timeout=0)
             except (RayTaskError, ray.exceptions.ActorDiedError) as error:
                 reports[name] = Report("failed", str(error).strip().splitlines()[-1])
-            except (RayError, GetTimeoutError):
+            except RayError, GetTimeoutError:
                 continue
         return reports
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextvars import copy_context
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -48,7 +48,6 @@ from packshot.vision.resize import fit
 if TYPE_CHECKING:
     from packshot.cluster.front import Front
 
-Result = TypeVar("Result")
 
 CALL_SECONDS = 120  # as the Python client's default
 PREVIEW_SIDE = 1280  # px
@@ -69,7 +68,7 @@ class _Jpeg(Response):
     media_type = "image/jpeg"
 
 
-def _front(request: Request) -> "Front":
+def _front(request: Request) -> Front:
     front: Front = request.app.state.front
     return front
 
@@ -197,7 +196,7 @@ async def page(request: Request) -> Response:
     return Response(content, media_type=kind)
 
 
-def make_app(front: "Front") -> FastAPI:
+def make_app(front: Front) -> FastAPI:
     app = FastAPI(
         title="Packshot",
         version=version("packshot"),
@@ -221,7 +220,7 @@ def make_app(front: "Front") -> FastAPI:
     return app
 
 
-async def _work(request: Request, function: Callable[..., Result], *arguments: Any) -> Result:
+async def _work[Result](request: Request, function: Callable[..., Result], *arguments: Any) -> Result:
     """On a worker thread, under a deadline that starts in the queue."""
     call = Call(time.monotonic() + CALL_SECONDS)
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi.exceptions import RequestValidationError
 from pydantic import (
@@ -117,10 +117,7 @@ class File:
     content: bytes
 
 
-Wanted = TypeVar("Wanted", bound=Arguments)
-
-
-async def read_upload(request: Request, wanted: type[Wanted]) -> tuple[list[File], Wanted]:
+async def read_upload[Wanted: Arguments](request: Request, wanted: type[Wanted]) -> tuple[list[File], Wanted]:
     """The images are a form's `image` files, or else the body. Arguments come from the query and the form."""
     files: list[File] = []
     given: list[tuple[str, str | bytes]] = list(request.query_params.multi_items())

@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
-from typing import TypeVar
 
 from packshot.cluster.records import Draft, Recorder
 from packshot.proto.errors import ImageError, InvalidArgumentError
@@ -14,7 +13,6 @@ from packshot.proto.requests import Upload
 from packshot.proto.results import RowFailure
 from packshot.shards.interface import Put
 
-Item = TypeVar("Item")
 Outcome = Put | RowFailure
 
 BATCH = 512  # rows in one transaction: about 30 MB of records
@@ -55,7 +53,7 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def next_batch(items: Iterator[Item]) -> list[Item]:
+def next_batch[Item](items: Iterator[Item]) -> list[Item]:
     """What goes into one transaction; empty at the end."""
     batch, deadline = [], time.monotonic() + BATCH_SECONDS
     for item in islice(items, BATCH):

@@ -36,14 +36,14 @@ class Layout:
             for index, seat in enumerate(seats):
                 yield place, index, seat
 
-    def with_replicas(self, replicas: int, machines: Sequence[str]) -> "Layout":
+    def with_replicas(self, replicas: int, machines: Sequence[str]) -> Layout:
         layout = replace(self, seats=[seats[:replicas] for seats in self.seats])
         for index in range(self.replicas, replicas):
             for place in range(len(self.seats)):
                 layout = layout.reseated(place, index, layout.free_machine(place, index, machines))
         return layout
 
-    def reseated(self, place: int, index: int, machine: str) -> "Layout":
+    def reseated(self, place: int, index: int, machine: str) -> Layout:
         """The clock makes the epoch higher than that of any folder left over from an earlier layout."""
         epoch = max(time.time_ns() // 1_000_000, *(seat.epoch + 1 for _, _, seat in self.each_seat()))
         seats = [list(each) for each in self.seats]
@@ -88,7 +88,7 @@ def read_layout(folder: Path) -> Layout | None:
     try:
         stored = json.loads(path.read_bytes())
         return Layout(stored["ray_address"], [[Seat(**seat) for seat in each] for each in stored["seats"]])
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise CatalogError(f"cannot read {path} ({error}): copy it from another machine") from error

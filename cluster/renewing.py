@@ -5,17 +5,15 @@ import threading
 from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from packshot.cluster.coordinator import Coordinator
 from packshot.cluster.layout import replica_path
 from packshot.proto.errors import CatalogReplacedError
 from packshot.shards.environment import identity_of
 
-Kind = TypeVar("Kind", bound=Coordinator)
 
-
-def renewing(first: Kind, folder: Path, reopen: Callable[[], Kind]) -> Kind:
+def renewing[Kind: Coordinator](first: Kind, folder: Path, reopen: Callable[[], Kind]) -> Kind:
     """Stands in for `first` and for each of its successors. A call that a switch overtakes is made again."""
     return cast(Kind, _Renewing(first, folder, reopen))
 

@@ -35,7 +35,7 @@ class Entry:
     arrived: float = field(default_factory=time.perf_counter)
 
     @classmethod
-    def of(cls, protocol: str, operation: str, headers: Mapping[str, Any]) -> "Entry":
+    def of(cls, protocol: str, operation: str, headers: Mapping[str, Any]) -> Entry:
         offered = str(headers.get(ID_HEADER, ""))
         return cls(offered if _SANE_ID.fullmatch(offered) else uuid.uuid4().hex, protocol, operation)
 

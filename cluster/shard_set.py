@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
-from typing import TypeVar
 
 from packshot.proto.calls import current_call
 from packshot.proto.errors import ShardUnavailableError
@@ -24,9 +23,6 @@ from packshot.shards.interface import (
     top_products,
 )
 
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
-
 
 def place_of(product_id: str, shards: int) -> int:
     """Part of the stored format: the hash never changes."""
@@ -41,13 +37,13 @@ class ShardSet:
     def owner(self, product_id: str) -> Shard:
         return self.shards[self._place(product_id)]
 
-    def through(self, wrap: Callable[[Shard], Shard]) -> "ShardSet":
+    def through(self, wrap: Callable[[Shard], Shard]) -> ShardSet:
         """A view for one call, on the same threads. It is not closed."""
         view = copy.copy(self)
         view.shards = [wrap(shard) for shard in self.shards]
         return view
 
-    def ask_all(self, question: Callable[[Shard], Answer]) -> list[Answer]:
+    def ask_all[Answer](self, question: Callable[[Shard], Answer]) -> list[Answer]:
         """A call that allows partial results gets no answer from a missing shard."""
         answers = self._in_parallel(lambda place: question(self.shards[place]), range(len(self.shards)))
         return list(answers.values())
@@ -93,7 +89,7 @@ class ShardSet:
     def _place(self, product_id: str) -> int:
         return place_of(product_id, len(self.shards))
 
-    def _scatter(
+    def _scatter[Item, Answer](
         self,
         items: Sequence[Item],
         product_ids: Iterable[str],
@@ -111,7 +107,7 @@ class ShardSet:
             answers.update(zip(positions[place], share, strict=True))
         return answers
 
-    def _in_parallel(self, ask: Callable[[int], Answer], places: Iterable[int]) -> dict[int, Answer]:
+    def _in_parallel[Answer](self, ask: Callable[[int], Answer], places: Iterable[int]) -> dict[int, Answer]:
         """By place. The caller's thread takes the first, so that one shard needs no pool."""
         call = current_call()
         call.remaining()

@@ -1,7 +1,7 @@
 # docker build -f ops/Dockerfile -t packshot .
 # docker run -p 7400-7401:7400-7401 -v packshot:/data -e PACKSHOT_SEARCH_KEY -e PACKSHOT_WRITE_KEY packshot
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 
 COPY requirements.lock pyproject.toml README.md LICENSE /source/
 COPY client /source/client

@@ -129,7 +129,7 @@ async def _from_web(location: str, max_bytes: int) -> bytes:
         number = error.errno or 0  # negative when the name was not found
         reason = os.strerror(number) if number > 0 else error.strerror or "no address answers"
         raise _TransientError(f"cannot connect to {error.host}: {reason}") from None
-    except (aiohttp.ClientConnectionError, aiohttp.ClientPayloadError):
+    except aiohttp.ClientConnectionError, aiohttp.ClientPayloadError:
         raise _TransientError("the download broke off before its end") from None
     except ValueError:
         raise ImageError("not a valid URL") from None
@@ -166,7 +166,7 @@ async def _from_store(location: str, max_bytes: int) -> bytes:
         raise ImageError(f"not a valid URI: write {scheme}://bucket/key")
     try:
         store = _store(scheme, bucket)
-    except (BaseError, OSError, ValueError):  # the message may quote a key
+    except BaseError, OSError, ValueError:  # the message may quote a key
         raise ImageError(f"the settings for {scheme}:// cannot be used; {_STORE_HINT}") from None
     try:
         result = await store.get_async(key)
@@ -174,7 +174,7 @@ async def _from_store(location: str, max_bytes: int) -> bytes:
         return await _collect(result.stream(min_chunk_size=1 << 16), max_bytes)
     except FileNotFoundError:
         raise ImageError("the object store has no such object or bucket (HTTP 404)") from None
-    except (PermissionDeniedError, UnauthenticatedError):
+    except PermissionDeniedError, UnauthenticatedError:
         keys = "with these credentials" if _signs_requests(scheme) else "without credentials"
         raise ImageError(f"the object store refuses access {keys}; {_STORE_HINT}") from None
     except (BaseError, OSError, ValueError) as error:

@@ -7,12 +7,12 @@ import json
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from packshot.proto.errors import InvalidArgumentError
 
-Filter: TypeAlias = dict[str, Any]
-Scalar: TypeAlias = str | int | float | bool
+Filter = dict[str, Any]
+type Scalar = str | int | float | bool
 
 ID_FIELD = "product_id"
 MAX_DEPTH = 16
@@ -45,21 +45,21 @@ class Exists:
 
 @dataclass(frozen=True)
 class And:
-    parts: tuple["Condition", ...]
+    parts: tuple[Condition, ...]
 
 
 @dataclass(frozen=True)
 class Or:
-    parts: tuple["Condition", ...]
+    parts: tuple[Condition, ...]
 
 
 @dataclass(frozen=True)
 class Not:
-    part: "Condition"
+    part: Condition
 
 
-Test: TypeAlias = OneOf | Range | Exists
-Condition: TypeAlias = Test | And | Or | Not
+type Test = OneOf | Range | Exists
+type Condition = Test | And | Or | Not
 
 
 def parse_filter(written: object) -> Condition:

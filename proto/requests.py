@@ -1,7 +1,5 @@
 """What the client sends, and the service that answers it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,7 +13,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 # A file's bytes, or (height, width, 3) RGB pixels.
-ImageData: TypeAlias = "bytes | NDArray[np.uint8]"
+ImageData: TypeAlias = "bytes | NDArray[np.uint8]"  # noqa: UP040 (wire.py supplies NumPy to the text)
 Method = Literal["auto", "regional", "sparcl"]
 Kernel = Literal["hamming", "bow"]
 

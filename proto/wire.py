@@ -12,10 +12,9 @@ import dataclasses
 import functools
 import json
 import math
-import types
 import typing
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Generic, Literal, NamedTuple, TypeVar, get_args, get_origin
+from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 import numpy as np
 from google.protobuf import message_factory
@@ -25,8 +24,6 @@ from numpy.typing import NDArray
 
 from packshot.proto.errors import InvalidArgumentError, PackshotError
 from packshot.proto.naming import valid_text
-
-Value = TypeVar("Value")
 
 _MAX_DIMENSIONS = 4
 
@@ -68,7 +65,7 @@ class Fields:
             raise InvalidArgumentError(f"a malformed {self._name}: {error}") from error
 
 
-class Packer(Generic[Value]):
+class Packer[Value]:
     """One dataclass as one message."""
 
     def __init__(self, kind: type[Value], message_class: Any) -> None:
@@ -229,7 +226,7 @@ def _choice(name: str, choices: Sequence[str], value: str) -> str:
 
 
 def _is_union(hint: Any) -> bool:
-    return get_origin(hint) in (typing.Union, types.UnionType)
+    return get_origin(hint) is typing.Union
 
 
 def _without_none(hint: Any) -> tuple[Any, bool]:

@@ -51,7 +51,7 @@ class Column:
     ambiguous: dict[int, str]  # by product: a text that may be either of two numbers
 
     @classmethod
-    def of(cls, values: Iterable[tuple[int, Any]]) -> "Column":
+    def of(cls, values: Iterable[tuple[int, Any]]) -> Column:
         """From (product, value) pairs."""
         holders: list[int] = []
         keys: list[tuple[int, int]] = []
@@ -77,7 +77,7 @@ class Column:
             ambiguous,
         )
 
-    def updated(self, changed: NDArray[np.bool_], new: "Column") -> "Column":
+    def updated(self, changed: NDArray[np.bool_], new: Column) -> Column:
         """`changed` is by product number, and `new` holds what those products have now."""
         keys, numbers = ~changed[self.key_holders], ~changed[self.number_holders]
         return Column(

@@ -1,22 +1,17 @@
 """One LMDB environment: transactions from any thread, our own errors, and a close that waits for them."""
 
-from __future__ import annotations
-
 import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 
 import lmdb
 from lmdb.verify import VerifyError, verify
 
 from packshot.proto.errors import CatalogError, CatalogReplacedError
 from packshot.shards.transaction import DamageError, Transaction
-
-Result = TypeVar("Result")
 
 DATA_FILE = "data.mdb"
 LOCK_FILE = "lock.mdb"
@@ -84,7 +79,7 @@ class Environment:
             self._check_place()
             yield Transaction(raw)
 
-    def write(self, work: Callable[[Transaction], Result]) -> Result:
+    def write[Result](self, work: Callable[[Transaction], Result]) -> Result:
         """Commits and syncs to disk when `work` returns, or drops everything on an exception."""
         with self._in_use(), self._write_lock, self._lmdb.begin(write=True, buffers=True) as raw:
             self._check_place()

@@ -95,7 +95,7 @@ class Link:
             raise error from None
         return response
 
-    def start(self, method: Method, request: bytes, timeout: float) -> "grpc.Future[bytes]":
+    def start(self, method: Method, request: bytes, timeout: float) -> grpc.Future[bytes]:
         """`send` without waiting. Hand the future's exception to `error`."""
         self._locate()  # this is for when something has gone wrong
         future: grpc.Future[bytes] = self._stub(method).future(request, timeout, self._headers)

@@ -72,7 +72,7 @@ class Replica:
             self._disk.close()
 
     @property
-    def disk(self) -> "_Disk":
+    def disk(self) -> _Disk:
         """For reading. Raises unless the replica is whole."""
         if self._disk is None or self._condition not in ("serving", "behind"):
             raise UnavailableError(self._cause)

@@ -33,7 +33,7 @@ class Manifest:
     segments: list[SegmentInfo] = field(default_factory=list)
 
     @classmethod
-    def read(cls, transaction: Transaction) -> "Manifest":
+    def read(cls, transaction: Transaction) -> Manifest:
         with parsing("the list of segments"):
             stored = unpack(transaction.require(keys.MANIFEST))
             segments = [SegmentInfo(*map(int, info)) for info in stored["segments"]]

@@ -3,8 +3,6 @@
 Every value ends in a *seal*: 32 bits of its key's hash, and 32 bits of its own, seeded with the key's.
 """
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -40,7 +40,7 @@ class Codebook:
         return file.getvalue()
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Codebook":
+    def from_bytes(cls, data: bytes) -> Codebook:
         """Raises ValueError, with the cause."""
         try:
             with np.load(io.BytesIO(data), allow_pickle=False) as file:

@@ -20,7 +20,7 @@ class CodedFeatures:
     def colours_or_zeros(self) -> NDArray[np.uint16]:
         return np.zeros(len(self.words), np.uint16) if self.colours is None else self.colours
 
-    def moved(self, matrix: NDArray[np.float64]) -> "CodedFeatures":
+    def moved(self, matrix: NDArray[np.float64]) -> CodedFeatures:
         """The same features in another frame, given the (3, 3) affine map into it."""
         linear = matrix[:2, :2]
         x, y, size, angle = self.keypoints.T

@@ -8,7 +8,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,7 @@ from packshot.proto.errors import ImageError
 if TYPE_CHECKING:
     from PIL.ImageCms import ImageCmsTransform
 
-Pixels: TypeAlias = NDArray[np.uint8]  # (height, width, 3) RGB, C-contiguous, read-only
+Pixels = NDArray[np.uint8]  # (height, width, 3) RGB, C-contiguous, read-only
 
 MAX_PIXELS = 110_000_000  # what is decoded whole; a 108-megapixel HEIC passes
 MAX_JPEG_PIXELS = 260_000_000  # a JPEG is decoded at reduced size; a 200-megapixel one passes
@@ -199,7 +199,7 @@ def _orientation(image: Image.Image) -> int:
         image.load()  # its EXIF may follow the pixels, and damage to those must not be ignored below
     try:
         orientation = image.getexif().get(_ORIENTATION_TAG, 1)
-    except (SyntaxError, ValueError, OSError, struct.error):
+    except SyntaxError, ValueError, OSError, struct.error:
         return 1  # viewers ignore damaged EXIF
     return int(orientation) if orientation in _UPRIGHT else 1
 
@@ -241,7 +241,7 @@ def _eight_bits(image: Image.Image) -> Image.Image:
 
 
 @functools.lru_cache(maxsize=16)
-def _to_srgb(profile: bytes, mode: str) -> "ImageCmsTransform | None":
+def _to_srgb(profile: bytes, mode: str) -> ImageCmsTransform | None:
     """None for a profile that changes no colour, and for one that viewers ignore as unusable."""
     from PIL import ImageCms
 

@@ -1,12 +1,9 @@
 """Where torch computes, and how to do so quickly there."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import torch
 from torch import Tensor
-
-Outputs = TypeVar("Outputs")
 
 
 def best_device() -> torch.device:
@@ -23,7 +20,7 @@ def best_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if gains else torch.float32
 
 
-def recorded(function: Callable[[Tensor], Outputs], example: Tensor) -> Callable[[Tensor], Outputs]:
+def recorded[Outputs](function: Callable[[Tensor], Outputs], example: Tensor) -> Callable[[Tensor], Outputs]:
     """A CUDA graph, since launching a network's kernels one by one takes longer than running them.
 
     It takes inputs of the example's shape from any device. Each call overwrites the last one's outputs.

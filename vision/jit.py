@@ -1,19 +1,16 @@
 """How every kernel is compiled: cached on disk, without the GIL, and without bounds checks."""
 
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar, cast
+from typing import cast
 
 import numba
 
-P = ParamSpec("P")
-R = TypeVar("R")
 
-
-def kernel(function: Callable[P, R]) -> Callable[P, R]:
+def kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     return cast(Callable[P, R], numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
-def fast_kernel(function: Callable[P, R]) -> Callable[P, R]:
+def fast_kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Also lets the compiler reorder floating-point sums, which it needs to vectorise them."""
     compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=True)(function)
     return cast(Callable[P, R], compiled)

@@ -1,7 +1,5 @@
 """The neural model: what a picture shows, as a vector. It is loaded on first use, once a process."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING

@@ -52,7 +52,7 @@ def _snapshot(name: str, commit: str | None) -> Path:
 
     try:
         return look(cached=True)
-    except (OSError, ValueError, CatalogError):  # not there, or its download was cut short
+    except OSError, ValueError, CatalogError:  # not there, or its download was cut short
         pass
     try:
         return look(cached=False)

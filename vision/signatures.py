@@ -29,7 +29,7 @@ class Signer:
     projection: NDArray[np.float32]  # (d, BITS)
 
     @classmethod
-    def for_model(cls, model: Model) -> "Signer":
+    def for_model(cls, model: Model) -> Signer:
         mean = model.embed([probe_picture(seed) for seed in range(PROBES)]).mean(axis=0)
         return cls(mean * np.float32(TYPICAL), random_planes(len(mean)))
 

@@ -61,12 +61,12 @@ class Vocabulary:
         return file.getvalue()
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Vocabulary":
+    def from_bytes(cls, data: bytes) -> Vocabulary:
         with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
             return cls(**arrays)
 
     @classmethod
-    def default(cls) -> "Vocabulary":
+    def default(cls) -> Vocabulary:
         return cls.from_bytes(files(__package__).joinpath("vocabulary.npz").read_bytes())
 
     @cached_property

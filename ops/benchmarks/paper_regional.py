@@ -79,7 +79,9 @@ def plot(catalog: Coordinator, photos: Sequence[Seen], out: Path) -> None:
     for axes, (setting, values) in zip(figure.subplots(1, 2, sharey=True), sweeps.items(), strict=True):
         for kernel, name in KERNELS.items():
             curve = [top_1(catalog, photos, replace(PAPER, kernel=kernel, **{setting: v})) for v in values]
-            click.echo(f"{name}, {setting}: " + ", ".join(map("{}: {:.1f}".format, values, curve)))
+            click.echo(
+                f"{name}, {setting}: " + ", ".join(map("{}: {:.1f}".format, values, curve, strict=True))
+            )
             [line] = axes.plot(values, curve, marker="o", label=name)
             published = getattr(PAPER, setting), PUBLISHED[kernel][-1]
             axes.plot(*published, "*", markersize=11, color=line.get_color(), label=f"{name}, published")

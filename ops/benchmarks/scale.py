@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import product
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 from unittest.mock import patch
 
 import click
@@ -44,10 +44,9 @@ WRITES = 40
 INGESTED = 500
 
 Figures = dict[str, Any]
-Item = TypeVar("Item")
 
 
-def milliseconds(call: Callable[[Item], object], items: Iterable[Item]) -> NDArray[np.float64]:
+def milliseconds[Item](call: Callable[[Item], object], items: Iterable[Item]) -> NDArray[np.float64]:
     times = []
     for item in items:
         started = time.perf_counter()

@@ -23,7 +23,7 @@ available_node_types:
     resources: {}
     node_config: &machine
       InstanceType: m7a.xlarge
-      ImageId: UBUNTU_24_04_AMI_OF_YOUR_REGION
+      ImageId: UBUNTU_26_04_AMI_OF_YOUR_REGION
       BlockDeviceMappings:
         - DeviceName: /dev/sda1
           Ebs: {VolumeSize: 200, VolumeType: gp3, Encrypted: true}
@@ -39,9 +39,9 @@ file_mounts:
   ~/packshot/secrets: secrets
 
 setup_commands:
-  - sudo apt-get update && sudo apt-get -o DPkg::Lock::Timeout=600 install -y python3-venv
+  - sudo apt-get update && sudo apt-get -o DPkg::Lock::Timeout=600 install -y python3.14-venv
   - >-
-    python3 -m venv ~/packshot/venv &&
+    python3.14 -m venv ~/packshot/venv &&
     ~/packshot/venv/bin/pip install -c ~/packshot/release/requirements.lock boto3 ~/packshot/release/*.whl &&
     ~/packshot/venv/bin/pip install --force-reinstall --no-deps ~/packshot/release/*.whl
   - chmod -R go= ~/packshot/secrets

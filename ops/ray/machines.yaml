@@ -2,7 +2,7 @@
 #
 #     make deployment && ray up --disable-usage-stats ops/ray/machines.yaml
 #
-# Each machine needs sshd, rsync, the same Python (3.11 or newer, with venv) and the same home folder.
+# Each machine needs sshd, rsync, the same release of Python 3.14 (with venv) and the same home folder.
 # They should share a private network: Ray's own traffic is authenticated, but not encrypted.
 
 cluster_name: packshot
@@ -22,7 +22,7 @@ file_mounts:
 
 setup_commands:
   - >-
-    python3 -m venv ~/packshot/venv &&
+    python3.14 -m venv ~/packshot/venv &&
     ~/packshot/venv/bin/pip install -c ~/packshot/release/requirements.lock ~/packshot/release/*.whl &&
     ~/packshot/venv/bin/pip install --force-reinstall --no-deps ~/packshot/release/*.whl
   - chmod -R go= ~/packshot/secrets
