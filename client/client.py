@@ -1,5 +1,6 @@
 """The Python interface: it turns what people pass into requests for a `Service`."""
 
+import builtins
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
@@ -146,7 +147,7 @@ class Client:
     def add(
         self,
         product_id: str,
-        image: ImageLike | list[ImageLike] | tuple[ImageLike, ...],
+        image: ImageLike | builtins.list[ImageLike] | tuple[ImageLike, ...],
         metadata: Metadata | None = None,
         box: Box | None = None,
         replace: bool = False,
@@ -191,7 +192,7 @@ class Client:
         """Remove a product with its images. False if there was none."""
         return self._service.delete(product_id)
 
-    def duplicates(self, similar: bool = False, progress: Progress = False) -> list[Duplicate]:
+    def duplicates(self, similar: bool = False, progress: Progress = False) -> builtins.list[Duplicate]:
         """Products that have the same file. `similar` adds those that look alike, at one search an image."""
         return find_duplicates(self._service, similar, progress)
 
@@ -203,7 +204,7 @@ class Client:
 
     def list(
         self, filter: Filter | None = None, *, after: str | None = None, limit: int | None = None
-    ) -> list[Product]:
+    ) -> builtins.list[Product]:
         """The products in the order of their ids: all, or the first `limit` whose ids come `after` one."""
         return list(self.products(filter, after=after, limit=limit))
 

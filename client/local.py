@@ -1,5 +1,6 @@
 """The service for a catalog in a folder of this machine. The first write creates the catalog."""
 
+import builtins
 import functools
 import logging
 import threading
@@ -48,7 +49,7 @@ class LocalService:
     def picture(self, product_id: str, image_id: str) -> bytes | None:
         return self._catalog().picture(product_id, image_id)
 
-    def list(self, after: str | None, limit: int, filter: Filter | None) -> list[Product]:
+    def list(self, after: str | None, limit: int, filter: Filter | None) -> builtins.list[Product]:
         return self._catalog().list(after, limit, filter)
 
     def update(self, product_id: str, metadata: Metadata, replace: bool) -> Product | None:

@@ -1,5 +1,6 @@
 """The service for a catalog behind gRPC: one coordinator at a time, and the next when it fails."""
 
+import builtins
 import dataclasses
 import re
 import threading
@@ -94,7 +95,7 @@ class RemoteService:
         picture: bytes | None = self._call("picture", product_id, image_id)
         return picture
 
-    def list(self, after: str | None, limit: int, filter: Filter | None) -> list[Product]:
+    def list(self, after: str | None, limit: int, filter: Filter | None) -> builtins.list[Product]:
         check_page(after, limit, filter)
         return list(self._call("list", after, limit, filter))
 

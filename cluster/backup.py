@@ -140,7 +140,7 @@ def _fits(image: ImageRecord, recorder: Recorder) -> bool:
     """What a search relies on, and a shard cannot know."""
     colours, embedding, signer = image.features.colours, image.embedding, recorder.signer
     with suppress(ImageError):
-        return (
+        return bool(
             (image_format(image.picture), Photo(image.picture).size) == ("JPEG", image.size)
             and (colours is None or colours.max(initial=0) < recorder.codebook.colours.words)
             and (None if embedding is None else embedding.shape) == (signer.mean.shape if signer else None)

@@ -1,5 +1,6 @@
 """The coordinator: a whole catalog as one service, over shards that may be anywhere."""
 
+import builtins
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -137,7 +138,7 @@ class Coordinator:
     def _prepare(self, files: Iterator[Upload]) -> Iterator[Outcome]:
         return uploads.prepare_here(files, self.recorder)
 
-    def list(self, after: str | None, limit: int, filter: Filter | None) -> list[Product]:
+    def list(self, after: str | None, limit: int, filter: Filter | None) -> builtins.list[Product]:
         check_page(after, limit, filter)
         if filter:
             check_fields(self._set, filter)

@@ -1,5 +1,6 @@
 """What the client sends, and the service that answers it."""
 
+import builtins
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -116,5 +117,5 @@ class Service(Protocol):
 
     def close(self) -> None: ...
 
-    def list(self, after: str | None, limit: int, filter: Filter | None) -> list[Product]:
+    def list(self, after: str | None, limit: int, filter: Filter | None) -> builtins.list[Product]:
         """One page, in the order of the ids."""

@@ -62,7 +62,7 @@ def _coarsest(keypoints: NDArray[np.float32], descriptors: NDArray[np.float32], 
     x, y, size, angle = keypoints.T
     kept = np.lexsort((angle, y, x, -size))[:limit]  # whatever order the library's threads found them in
     lengths = np.linalg.norm(descriptors[kept], axis=1, keepdims=True)
-    return Features(keypoints[kept], descriptors[kept] / np.maximum(lengths, np.float32(1e-6)))
+    return Features(keypoints[kept], np.divide(descriptors[kept], lengths.clip(1e-6), dtype=np.float32))
 
 
 def _nothing() -> Features:
