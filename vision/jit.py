@@ -1,6 +1,7 @@
 """How every kernel is compiled: cached on disk, without the GIL, and without bounds checks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import cast
 
 import numba
@@ -14,3 +15,17 @@ def fast_kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Also lets the compiler reorder floating-point sums, which it needs to vectorise them."""
     compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=True)(function)
     return cast(Callable[P, R], compiled)
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """numba turns a Ctrl-C that comes while a kernel returns an array into a SystemError."""
+    try:
+        yield
+    except SystemError as error:
+        cause = error.__cause__
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        if isinstance(cause, KeyboardInterrupt):
+            raise cause from None
+        raise

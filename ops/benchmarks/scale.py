@@ -65,7 +65,7 @@ def measure_search(client: Client, photos: Sequence[Path]) -> tuple[Figures, lis
         for photo in photos:
             client.search(photo)
     scans = [call.args[1] for call in scan.call_args_list]
-    times = np.min([milliseconds(client.search, photos) for _ in range(ROUNDS)], axis=0)
+    times = np.stack([milliseconds(client.search, photos) for _ in range(ROUNDS)]).min(axis=0)
     return summary(times) | {"scans_each": len(scans) / len(photos)}, scans
 
 

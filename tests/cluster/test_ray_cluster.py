@@ -126,9 +126,10 @@ def test_repair_rebuilds_a_damaged_primary_while_searches_go_on(cluster, shop, s
     expected = on_disk(cluster, 1, 1)
     with searching(cluster, shots) as searches:
         data = replica_path(cluster.folder, 1, 0) / "data.mdb"
+        pid = pid_of(cluster.status(), 1, 0)
         data.unlink()
         data.write_bytes(b"damaged" * 9999)
-        os.kill(pid_of(cluster.status(), 1, 0), signal.SIGKILL)
+        os.kill(pid, signal.SIGKILL)
         output = cluster.run("repair", "--wait", 120)
     assert searches and "Rebuilding shard 1 replica 0" in output and output.count("Rebuilding") == 1
     assert on_disk(cluster, 1, 0) == expected and list(data.parent.parent.glob("1.replaced-*/data.mdb"))

@@ -44,9 +44,9 @@ def test_the_limit_holds(detector):
     assert 10 < len(detector.extract(np.asarray(packshot(1)), 20).keypoints) <= 20
 
 
-def test_a_missing_library_names_its_extra(monkeypatch):
+def test_a_missing_library_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyhesaff", None)
-    with pytest.raises(CatalogError, match=r"packshot\[hessian-affine\]"):
+    with pytest.raises(CatalogError, match="pip install pyhesaff"):
         HESSIAN_AFFINE.check()
 
 
