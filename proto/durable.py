@@ -8,7 +8,7 @@ import shutil
 import sys
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 _SWAP = 2  # RENAME_EXCHANGE on Linux, RENAME_SWAP on macOS
@@ -60,15 +60,17 @@ def scratch_beside(path: Path) -> Iterator[Path]:
     prefix = f".{path.name:.60}.draft-"
     for other in path.parent.glob(glob.escape(prefix) + "[0-9a-f]" * 32):
         with suppress(OSError), locked(other, fcntl.LOCK_EX | fcntl.LOCK_NB):
-            if any(other.iterdir()):  # an empty one may be about to be locked
-                shutil.rmtree(other)
-    scratch = path.with_name(prefix + uuid.uuid4().hex)
-    try:
-        scratch.mkdir()
-        with locked(scratch, fcntl.LOCK_EX):
-            yield scratch
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+            shutil.rmtree(other)
+    with ExitStack() as stack:
+        while True:
+            scratch = path.with_name(prefix + uuid.uuid4().hex)
+            stack.callback(shutil.rmtree, scratch, ignore_errors=True)
+            scratch.mkdir()
+            with suppress(FileNotFoundError):
+                stack.enter_context(locked(scratch, fcntl.LOCK_EX))
+            if scratch.exists():  # or else another process cleared it away before it was locked
+                break
+        yield scratch
 
 
 @contextmanager
