@@ -1,4 +1,7 @@
-"""Damages copies of a catalog at random. Each use must then give the right answer or a CatalogError."""
+"""Damages copies of a catalog at random. Each use must then give the right answer or a CatalogError.
+
+The exception, which docs/operations.md states: LMDB itself dies on a few kinds of broken page.
+"""
 
 import json
 import os
@@ -97,6 +100,8 @@ def main(rounds):
         faults, answers = [*on_copy(content), "died", "died"][:2]
         if "died" in (faults, answers):
             outcome = "check crashed" if faults == "died" else "crashed"
+            if any("broken page" in fault for fault in faults):
+                outcome = "died on a page that check named"
         elif any(answer not in (None, expected) for answer, expected in zip(answers, right, strict=True)):
             outcome = "wrong"
         elif None in answers:
@@ -104,7 +109,12 @@ def main(rounds):
         else:
             outcome = "right, and check named it" if faults else "harmless"
         counts[outcome] += 1
-        if outcome not in ("refused", "harmless", "right, and check named it"):
+        if outcome not in (
+            "refused",
+            "harmless",
+            "right, and check named it",
+            "died on a page that check named",
+        ):
             bad.append([seed, kind, outcome, faults[:1]])
     report(**counts, bad=bad)
 

@@ -118,3 +118,4 @@ def test_missing_foreign_and_newer_shards_are_named(folder, tmp_path):
 def test_random_damage_gives_the_right_answer_or_an_error(scenario, rounds):
     figures = scenario("damage", rounds)
     assert figures["refused"] and not figures["bad"]
+    assert figures.get("died on a page that check named", 0) <= 1 + rounds // 100
