@@ -17,7 +17,7 @@ demo: .venv/.installed
 test: .venv/.installed-dev
 	$(BIN)/pytest
 
-# Needs root and strace, and takes some minutes: see docs/operations.md.
+# Needs root and strace, and takes about an hour: see docs/operations.md.
 test-promises: .venv/.installed-dev
 	$(BIN)/pytest -s -m long tests/promises
 
