@@ -13,6 +13,7 @@ from packshot.proto.errors import OverloadedError
 
 TURNS = 2 * max(usable_cores(), 2)  # more than the cores, since a request also waits for disks and shards
 MAX_WAITING = 100
+BACKLOG = 48  # gRPC calls that have not got that far: a fraction of a second on a busy server
 LONGEST_QUEUEING = 10.0  # seconds, however distant the deadline
 PLANNED_SHARE = 0.5  # of its time, within which a request should end; the rest is for the slow ones
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from packshot.cluster.access import Access
-from packshot.cluster.admission import Turnstile
+from packshot.cluster.admission import BACKLOG, Turnstile
 from packshot.cluster.metrics import Metrics
 from packshot.cluster.request_log import GrpcRecorder, note, operation_of
 from packshot.cluster.served import ServedCoordinator
@@ -45,6 +45,7 @@ class Front:
             MAX_PUBLIC_MESSAGE,
             self.workers,
             [GrpcRecorder(handlers, self.metrics)],
+            backlog=BACKLOG,
         )
         self.address, self.port = self._grpc.address, self._grpc.port
         self._http = None

@@ -70,11 +70,18 @@ class Server:
         max_message: int,
         pool: ThreadPoolExecutor | None = None,
         interceptors: Sequence[grpc.ServerInterceptor] = (),
+        backlog: int = 1000,
     ) -> None:
-        """`handlers` are by path. Port 0 takes a free one. Health says "not serving" until `set_serving`."""
+        """`handlers` are by path. Port 0 takes a free one. Health says "not serving" until `set_serving`.
+
+        Calls wait in gRPC's core until one Python thread takes them. Past `backlog` the core cancels more and
+        more of the new ones: in a flood they would otherwise all be taken too late, even for a refusal.
+        """
         options = [
             ("grpc.max_receive_message_length", max_message),
             ("grpc.so_reuseport", 0),
+            ("grpc.server.max_pending_requests", backlog),
+            ("grpc.server.max_pending_requests_hard_limit", 2 * backlog),
             ("grpc.http2.min_ping_interval_without_data_ms", PING_EVERY_MS // 2),
             ("grpc.http2.max_ping_strikes", 0),
         ]

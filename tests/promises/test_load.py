@@ -9,7 +9,6 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
-import grpc
 import psutil
 import pytest
 
@@ -121,7 +120,7 @@ def test_at_five_times_its_capacity_a_server_sheds_load(photo, serving, products
             f"slowest {max(answered):.3f} s; refused after a median of {statistics.median(refused):.3f} s"
         )
     assert offered > 4.5 * capacity and len(answered) > 0.25 * capacity * seconds
-    assert set(codes) <= {"OK", grpc.StatusCode.UNAVAILABLE.name, grpc.StatusCode.RESOURCE_EXHAUSTED.name}
+    assert set(codes) <= {"OK", "UNAVAILABLE", "RESOURCE_EXHAUSTED", "CANCELLED"}  # the client retries these
 
 
 @pytest.mark.parametrize("searches", [240, pytest.param(20_000, marks=pytest.mark.long)])
