@@ -115,7 +115,7 @@ def error_of(failure: grpc.RpcError, address: str) -> errors.PackshotError:
     if code == _Code.UNIMPLEMENTED:
         return errors.PackshotError(f"{address} is no Packshot server, or one of an older release")
     if code == _Code.CANCELLED:
-        return errors.UnavailableError(f"{address} dropped the call: it is overloaded, or stopping")
+        return errors.OverloadedError(f"{address} is overloaded: it dropped the call")
     if code == _Code.RESOURCE_EXHAUSTED:
         return errors.OverloadedError(f"{address} is overloaded: {details}")
     return errors.UnavailableError(f"cannot reach {address}: {details.rpartition('last error: ')[2]}")
