@@ -50,7 +50,7 @@ def prepare_locally(uploads: Iterable[Upload], recorder: Recorder) -> Iterator[O
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def next_batch[Item](items: Iterator[Item]) -> list[Item]:

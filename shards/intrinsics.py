@@ -4,7 +4,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from packshot.vision.llvm import I1, I8, I16, I32, I64, call, load, operation, repeated, types
+from packshot.vision.llvm import I1, I16, I32, I64, call, fetch_ahead, load, operation, repeated, types
 
 
 def _near_mask(builder: Any, lanes: int, address: Any, code: Any, limit: Any) -> Any:
@@ -49,7 +49,4 @@ def lowest_bit(builder: Any, mask: Any) -> Any:
 
 @operation(types.void(types.int64))
 def prefetch(builder: Any, address: Any) -> None:
-    """Starts to bring a cache line in, for one use. It never faults, whatever the address."""
-    read, once, data = I32(0), I32(0), I32(1)
-    pointer = builder.inttoptr(address, I8.as_pointer())
-    call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, read, once, data)
+    fetch_ahead(builder, address, keep=0)

@@ -7,7 +7,19 @@ from llvmlite import ir
 from numpy.typing import NDArray
 
 from packshot.vision.jit import kernel
-from packshot.vision.llvm import I8, I16, I32, I64, call, cgutils, load, operation, repeated, types
+from packshot.vision.llvm import (
+    I8,
+    I32,
+    I64,
+    call,
+    cgutils,
+    load,
+    operation,
+    pair_products,
+    stepped,
+    store,
+    types,
+)
 
 TILE = 32  # centres that are measured at once
 FINER = 16  # steps of a point for each step of a centre
@@ -44,20 +56,12 @@ class Centres:
 @operation(types.int64(types.int64, types.int64, types.int64, types.int64, types.int64))
 def _measure_tile(builder: Any, point: Any, tile: Any, pairs: Any, half_norms: Any, out: Any) -> Any:
     """Writes each centre's half norm less its product with the point to `out`, and returns the least."""
-    sums, wide = ir.VectorType(I32, TILE), ir.VectorType(I32, 2 * TILE)
-    left = cgutils.alloca_once_value(builder, load(builder, half_norms, sums))
+    left = cgutils.alloca_once_value(builder, load(builder, half_norms, ir.VectorType(I32, TILE)))
     with cgutils.for_range(builder, pairs) as loop:
-        pair = load(builder, builder.add(point, builder.mul(loop.index, I64(4))), I32)
-        own = builder.bitcast(repeated(builder, pair, TILE), ir.VectorType(I16, 2 * TILE))
-        row = builder.add(tile, builder.mul(loop.index, I64(2 * TILE)))
-        theirs = builder.sext(load(builder, row, ir.VectorType(I8, 2 * TILE)), wide)
-        products = builder.mul(builder.sext(own, wide), theirs)
-        even, odd = (
-            builder.shuffle_vector(products, products, sums(list(range(first, 2 * TILE, 2))))
-            for first in (0, 1)
-        )
-        builder.store(builder.sub(builder.load(left), builder.add(even, odd)), left)
-    builder.store(builder.load(left), builder.inttoptr(out, sums.as_pointer()), align=4)
+        theirs = load(builder, stepped(builder, tile, loop.index, 2 * TILE), ir.VectorType(I8, 2 * TILE))
+        products = pair_products(builder, stepped(builder, point, loop.index, 4), theirs)
+        builder.store(builder.sub(builder.load(left), products), left)
+    store(builder, out, builder.load(left))
     return builder.sext(call(builder, f"llvm.vector.reduce.smin.v{TILE}i32", I32, builder.load(left)), I64)
 
 

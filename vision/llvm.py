@@ -14,6 +14,7 @@ types: Any = numba.types
 cgutils: Any = numba.core.cgutils
 
 I1, I8, I16, I32, I64 = (ir.IntType(bits) for bits in (1, 8, 16, 32, 64))
+F32 = ir.FloatType()
 
 
 def operation(signature: Any) -> Callable[[Callable[..., Any]], Callable[..., int]]:
@@ -46,3 +47,29 @@ def load(builder: Any, address: Any, kind: Any) -> Any:
 def repeated(builder: Any, value: Any, lanes: int) -> Any:
     first = builder.insert_element(ir.VectorType(value.type, lanes)(ir.Undefined), value, I32(0))
     return builder.shuffle_vector(first, first, ir.VectorType(I32, lanes)(None))
+
+
+def store(builder: Any, address: Any, value: Any) -> None:
+    builder.store(value, builder.inttoptr(address, value.type.as_pointer()), align=1)
+
+
+def stepped(builder: Any, address: Any, steps: Any, bytes_each: int) -> Any:
+    return builder.add(address, builder.mul(steps, I64(bytes_each)))
+
+
+def pair_products(builder: Any, pair_address: Any, pairs: Any) -> Any:
+    """The int32 dot product of one int16 pair with each of a vector's pairs: one instruction on x86."""
+    lanes = pairs.type.count // 2
+    wide, sums = ir.VectorType(I32, 2 * lanes), ir.VectorType(I32, lanes)
+    copies = repeated(builder, load(builder, pair_address, I32), lanes)
+    own = builder.bitcast(copies, ir.VectorType(I16, 2 * lanes))
+    products = builder.mul(builder.sext(own, wide), builder.sext(pairs, wide))
+    even, odd = (sums(list(range(first, 2 * lanes, 2))) for first in (0, 1))
+    return builder.add(*(builder.shuffle_vector(products, products, half) for half in (even, odd)))
+
+
+def fetch_ahead(builder: Any, address: Any, keep: int) -> None:
+    """Starts to bring a cache line in: for one use (`keep` 0) or to stay near (3). It never faults."""
+    read, data = I32(0), I32(1)
+    pointer = builder.inttoptr(address, I8.as_pointer())
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, read, I32(keep), data)

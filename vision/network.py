@@ -2,8 +2,8 @@
 
 import json
 import math
-import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,12 +15,14 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from packshot.vision.batching import Batcher
 from packshot.vision.device import best_device, best_dtype, recorded
+from packshot.vision.int8_network import Int8Network, gains_by_int8
 from packshot.vision.resize import Pixels, resize
 
 # Rounding depends on a batch's size but not on its other pictures, so every batch has the same size.
 # A CPU gains little from more than one.
-CUDA_BATCH = 16
+BATCHES = {"cpu": 1, "cuda": 16}
 
 
 class Seen(NamedTuple):
@@ -30,14 +32,14 @@ class Seen(NamedTuple):
 
 
 class Network:
-    """Safe across threads. They take turns, since one pass already uses every core."""
+    """Safe across threads. The pictures of all callers share the batches, or the cores."""
 
     def __init__(self, folder: Path) -> None:
         settings = json.loads((folder / "preprocessor_config.json").read_bytes())
         size = settings["crop_size"] if settings.get("do_center_crop") else settings["size"]
         self.side: int = min(size.values()) if isinstance(size, dict) else size
         device = best_device()
-        self._batch = CUDA_BATCH if device.type == "cuda" else 1
+        self._batch = BATCHES[device.type]
         self._dtype = best_dtype(device)
         self._mean, self._spread = (
             255 * torch.tensor(settings[name], device=device) for name in ("image_mean", "image_std")
@@ -46,38 +48,42 @@ class Network:
         vision = getattr(self._module, "vision_model", self._module)
         self._head = getattr(vision, "head", None)
         vision.use_head = False  # `_pool` calls it, on the whole grid or a part
-        self._lock = threading.Lock()
         self._pass: Callable[[Tensor], Seen] = self._see
+        self._workers = ThreadPoolExecutor(1, "packshot-model")  # one pass of torch uses the whole device
         if device.type == "cuda":
             with torch.inference_mode():
                 self._pass = recorded(self._see, self._as_batch([]).to(device))
+        elif self._dtype == torch.float32 and gains_by_int8(self._module):
+            self._workers = Int8Network(self._module).workers
+        self._batcher = Batcher(self._embed_batch, self._batch, self._workers)
 
     def embed(self, pictures: Sequence[Pixels]) -> NDArray[np.float32]:
-        rows = []
-        for first in range(0, len(pictures), self._batch):
-            batch = self._as_batch(pictures[first : first + self._batch])
-            with self._lock, torch.inference_mode():
-                rows.append(self._pass(batch).embeddings.cpu().numpy())
-        return np.concatenate(rows)[: len(pictures)]
+        return np.stack(self._batcher.map([resize(each, (self.side, self.side)) for each in pictures]))
 
     def embed_regions(self, picture: Pixels, boxes: NDArray[np.float64]) -> NDArray[np.float32]:
-        batch = self._as_batch([picture])
-        with self._lock, torch.inference_mode():
-            summary, grid, _ = self._pass(batch)
-            cells = grid.shape[1]
-            edges = boxes * cells / np.tile(picture.shape[1::-1], 2)
-            firsts = edges[:, :2].round().clip(0, cells - 1).astype(int)
-            stops = np.maximum(edges[:, 2:].round().astype(int), firsts + 1)
-            rows = [
-                self._pool(summary[:1], grid[:1, y1:y2, x1:x2])
-                for (x1, y1), (x2, y2) in zip(firsts.tolist(), stops.tolist(), strict=True)
-            ]
-            return np.asarray(torch.cat(rows).cpu().numpy(), np.float32)
+        return self._workers.submit(self._embed_regions, picture, boxes).result()
+
+    @torch.inference_mode()
+    def _embed_batch(self, pictures: Sequence[Pixels]) -> list[NDArray[np.float32]]:
+        return list(self._pass(self._as_batch(pictures)).embeddings[: len(pictures)].cpu().numpy())
+
+    @torch.inference_mode()
+    def _embed_regions(self, picture: Pixels, boxes: NDArray[np.float64]) -> NDArray[np.float32]:
+        summary, grid, _ = self._pass(self._as_batch([resize(picture, (self.side, self.side))]))
+        cells = grid.shape[1]
+        edges = boxes * cells / np.tile(picture.shape[1::-1], 2)
+        firsts = edges[:, :2].round().clip(0, cells - 1).astype(int)
+        stops = np.maximum(edges[:, 2:].round().astype(int), firsts + 1)
+        rows = [
+            self._pool(summary[:1], grid[:1, y1:y2, x1:x2])
+            for (x1, y1), (x2, y2) in zip(firsts.tolist(), stops.tolist(), strict=True)
+        ]
+        return np.asarray(torch.cat(rows).cpu().numpy(), np.float32)
 
     def _as_batch(self, pictures: Sequence[Pixels]) -> Tensor:
         batch = np.zeros((self._batch, self.side, self.side, 3), np.uint8)
         for row, picture in zip(batch, pictures, strict=False):
-            row[:] = resize(picture, (self.side, self.side))
+            row[:] = picture
         return torch.from_numpy(batch)
 
     def _see(self, batch: Tensor) -> Seen:
