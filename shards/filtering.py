@@ -20,7 +20,13 @@ from packshot.proto.filters import And, Condition, Exists, Filter, Not, OneOf, O
 from packshot.shards.changes import changes_since, read_revision
 from packshot.shards.columns import Column, key_of
 from packshot.shards.interface import FieldSurvey
-from packshot.shards.records import ProductRecord, each_product, read_product, read_product_id
+from packshot.shards.records import (
+    ProductRecord,
+    each_product,
+    products_numbered,
+    read_product,
+    read_product_id,
+)
 from packshot.shards.snapshot import LiveSegment, Manifest, Snapshot, Snapshots
 from packshot.shards.transaction import Transaction
 
@@ -58,7 +64,11 @@ class Filtering:
             with self._snapshots.environment.read() as transaction:
                 return list(islice(each_product(transaction, after), limit))
         with self._passing(filter) as (snapshot, passes):
-            return list(islice(each_product(snapshot.transaction, after, passes), limit))
+            transaction, numbers = snapshot.transaction, np.flatnonzero(passes)
+            # Sorting the ids of all that pass, or going through all ids until the page is full
+            if len(numbers) < min(len(passes) / 2, limit * len(passes) / max(len(numbers), 1)):
+                return list(islice(products_numbered(transaction, numbers.tolist(), after), limit))
+            return list(islice(each_product(transaction, after, passes), limit))
 
     @contextmanager
     def _passing(self, filter: Filter) -> Iterator[tuple[Snapshot, NDArray[np.bool_]]]:

@@ -4,8 +4,8 @@ import json
 import math
 import re
 import struct
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from packshot.shards import keys
 from packshot.shards.interface import ImageRecord
 from packshot.shards.transaction import Transaction, parsing
 from packshot.vision.coded import CodedFeatures
+from packshot.vision.jit import kernel
 
 MAX_FEATURES = 4096  # of one catalog image
 MAX_SIDE = 1024  # pixels
@@ -29,6 +30,7 @@ STEPS_PER_OCTAVE = 20  # 8 bits hold sizes from 0.5 to 3,400 px, each within 1.8
 SMALLEST_SIZE = 0.5
 STEPS_PER_TURN = 256
 
+_SIZES = SMALLEST_SIZE * np.exp2(np.arange(256) / STEPS_PER_OCTAVE)
 _IMAGE_ID = re.compile("[0-9a-f]{16}")
 _PRODUCT_NUMBER = re.compile(rb"\[(\d+),")  # how a stored product begins
 _PICTURE_SIZE = struct.Struct("<HH")
@@ -74,6 +76,16 @@ def each_product(
             yield product_id, _decode_product(product_id, stored)
 
 
+def products_numbered(
+    transaction: Transaction, numbers: Iterable[int], after: str
+) -> Iterator[tuple[str, ProductRecord]]:
+    """Like `each_product`. Numbers that are no product's are skipped."""
+    known = (number for number in numbers if transaction.get(keys.product_id(number)) is not None)
+    for product_id in sorted(read_product_id(transaction, number) for number in known):
+        if product_id > after:
+            yield product_id, _decode_product(product_id, transaction.require(keys.product(product_id)))
+
+
 def _decode_product(product_id: str, stored: memoryview) -> ProductRecord:
     with parsing(f"product {product_id!r}"):
         number, metadata, sources = json.loads(bytes(stored))
@@ -94,7 +106,7 @@ def read_image(transaction: Transaction, product: ProductRecord, image_id: str, 
     picture = bytes(transaction.require(keys.picture(*place)))
     size = _PICTURE_SIZE.unpack_from(stored)
     extras = read_extras(transaction, place)
-    features = replace(_features_of(rows), colours=extras.colours)
+    features = CodedFeatures(*_unpacked(rows), extras.colours)
     source = product.sources[image_id]
     return ImageRecord(image_id, source, picture, size, features, extras.embedding, extras.signature)
 
@@ -198,13 +210,17 @@ def encode_features(size: tuple[int, int], rows: NDArray[np.void]) -> bytes:
     return _PICTURE_SIZE.pack(*size) + rows.tobytes()
 
 
-def _features_of(rows: NDArray[np.void]) -> CodedFeatures:
+@kernel
+def _unpacked(rows: NDArray[np.void]) -> tuple[NDArray[np.float32], NDArray[np.int32], NDArray[np.uint64]]:
     keypoints = np.empty((len(rows), 4), np.float32)
-    keypoints[:, :2] = rows["position"] / STEPS_PER_PIXEL + ORIGIN
-    keypoints[:, 2] = SMALLEST_SIZE * np.exp2(rows["size"] / STEPS_PER_OCTAVE)
-    keypoints[:, 3] = rows["angle"] * (2 * np.pi / STEPS_PER_TURN)
-    words, codes = rows["word"].astype(np.int32), rows["code"].astype(np.uint64)
-    return CodedFeatures(keypoints, words[:, None], codes[:, None])
+    words, codes = np.empty((len(rows), 1), np.int32), np.empty((len(rows), 1), np.uint64)
+    for i in range(len(rows)):
+        for axis in range(2):
+            keypoints[i, axis] = rows[i]["position"][axis] / STEPS_PER_PIXEL + ORIGIN
+        keypoints[i, 2] = _SIZES[rows[i]["size"]]
+        keypoints[i, 3] = rows[i]["angle"] * (2 * np.pi / STEPS_PER_TURN)
+        words[i, 0], codes[i, 0] = rows[i]["word"], rows[i]["code"]
+    return keypoints, words, codes
 
 
 @cache

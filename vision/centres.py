@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from packshot.vision.jit import kernel
 from packshot.vision.llvm import (
+    I1,
     I8,
     I32,
     I64,
@@ -16,6 +17,7 @@ from packshot.vision.llvm import (
     load,
     operation,
     pair_products,
+    repeated,
     stepped,
     store,
     types,
@@ -65,6 +67,20 @@ def _measure_tile(builder: Any, point: Any, tile: Any, pairs: Any, half_norms: A
     return builder.sext(call(builder, f"llvm.vector.reduce.smin.v{TILE}i32", I32, builder.load(left)), I64)
 
 
+@operation(types.int64(types.int64, types.int32, types.int64))
+def _take(builder: Any, tile: Any, distance: Any, least: Any) -> Any:
+    """The first of a tile's centres at this distance. It then counts as FAR, also for the tile's `least`."""
+    sums = ir.VectorType(I32, TILE)
+    apart = load(builder, tile, sums)
+    equal = builder.icmp_signed("==", apart, repeated(builder, distance, TILE))
+    centre = builder.cttz(builder.bitcast(equal, ir.IntType(TILE)), I1(1))
+    is_taken = builder.icmp_signed("==", sums(list(range(TILE))), repeated(builder, centre, TILE))
+    left = builder.select(is_taken, sums(FAR), apart)
+    store(builder, tile, left)
+    store(builder, least, call(builder, f"llvm.vector.reduce.smin.v{TILE}i32", I32, left))
+    return builder.zext(centre, I64)
+
+
 @kernel
 def _nearest(
     points: NDArray[np.int16],
@@ -74,34 +90,39 @@ def _nearest(
     firsts: NDArray[np.int64],
     keep: int,
 ) -> NDArray[np.int32]:
+    """Group by group, so that each group's centres are read from memory once."""
     nearest = np.zeros((len(points), keep), np.int32)
-    distances = np.empty(keep, np.int32)
-    apart = np.empty(
-        (tiles.shape[1], TILE), np.int32
-    )  # half the squared distance, less a constant of the point
+    distances = np.full((len(points), keep), FAR, np.int32)
+    apart = np.empty((tiles.shape[1], TILE), np.int32)  # half the squared distance, less the point's constant
     least = np.empty(tiles.shape[1], np.int32)
-    for i in range(len(points)):
-        distances[:] = FAR
-        point = points.ctypes.data + i * points.strides[0]
-        for group in groups[i]:
-            used = -((firsts[group] - firsts[group + 1]) // TILE)
+    latest, earlier = np.full(len(tiles), -1), np.empty(groups.size, np.int64)  # chains of a group's points
+    for link, asked in enumerate(groups.flat):
+        earlier[link], latest[asked] = latest[asked], link
+    for group in range(len(tiles)):
+        used, link = -((firsts[group] - firsts[group + 1]) // TILE), latest[group]
+        while link >= 0:
+            i, link = link // groups.shape[1], earlier[link]
             for tile in range(used):
                 place = group * tiles.shape[1] + tile
                 least[tile] = _measure_tile(
-                    point,
+                    points.ctypes.data + i * points.strides[0],
                     tiles.ctypes.data + place * tiles.strides[1],
                     tiles.shape[2],
                     half_norms.ctypes.data + place * half_norms.strides[1],
                     apart.ctypes.data + tile * apart.strides[0],
                 )
-            for tile in range(used):
-                if least[tile] >= distances[keep - 1]:
-                    continue
-                for centre in range(TILE):
-                    distance, place = apart[tile, centre], keep - 1
-                    if distance < distances[place]:
-                        while place > 0 and distances[place - 1] > distance:
-                            distances[place], nearest[i, place] = distances[place - 1], nearest[i, place - 1]
-                            place -= 1
-                        distances[place], nearest[i, place] = distance, firsts[group] + tile * TILE + centre
+            for _ in range(keep):
+                tile = 0
+                for other in range(used):
+                    tile = other if least[other] < least[tile] else tile
+                distance, place = least[tile], keep - 1
+                if not used or distance >= distances[i, place]:
+                    break
+                centre = _take(
+                    apart.ctypes.data + tile * apart.strides[0], distance, least.ctypes.data + 4 * tile
+                )
+                while place > 0 and distances[i, place - 1] > distance:
+                    distances[i, place], nearest[i, place] = distances[i, place - 1], nearest[i, place - 1]
+                    place -= 1
+                distances[i, place], nearest[i, place] = distance, firsts[group] + tile * TILE + centre
     return nearest

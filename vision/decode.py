@@ -82,8 +82,11 @@ class Photo:
         """The whole picture, at the cheapest size whose longest side is at least `longest_side`.
 
         A JPEG comes at 1/8, 1/4, 1/2 or full size, with its sides rounded up, and one of more than
-        MAX_PIXELS at half size at most. Other formats come at full size.
+        MAX_PIXELS at half size at most. A HEIC may come as the small copy that phones put into it.
+        Other formats come at full size.
         """
+        if self._format == "HEIC" and (preview := self._preview(longest_side)) is not None:
+            return preview
         reductions = (8, 4, 2) if self._format == "JPEG" else ()
         least = 2 if reductions and self.size[0] * self.size[1] > MAX_PIXELS else 1
         scale = next((each for each in reductions if max(self.size) >= each * max(longest_side, 1)), least)
@@ -93,6 +96,13 @@ class Photo:
                 self._unread = None
                 self._decoded[scale] = _displayed(self._reduced(image, scale), self._orientation)
         return self._decoded[scale]
+
+    def _preview(self, longest_side: int) -> Pixels | None:
+        """The library takes only a copy with the picture's shape, turn and colours."""
+        width, height = (max(side * longest_side // max(self.size), 1) for side in self._stored_size)
+        with _decoding(self._format):
+            image = self._open()[0]
+            return _displayed(image, self._orientation) if image.draft(None, (width, height)) else None
 
     def _open(self) -> tuple[ImageFile.ImageFile, tuple[int, int]]:
         """The parsed header, and the size that the file declares."""

@@ -4,12 +4,16 @@ Resampling makes the work the same for every blob, in flat loops that the compil
 """
 
 import math
+from itertools import product
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from packshot.vision.jit import fast_kernel
 from packshot.vision.keypoints import FIRST_SIGMA, STEPS, parabola_peak
+from packshot.vision.lanes import Lanes
+from packshot.vision.llvm import F32, operation, types
 
 Floats = NDArray[np.float32]
 
@@ -43,6 +47,26 @@ _CELL_WEIGHTS = _cell_weights()
 _ANGLE_WEIGHTS = _bell(ANGLE_GRID, 0.22 * ANGLE_GRID)
 
 
+@operation(types.void(types.int64, types.int64, types.int64))
+def _histograms(builder: Any, strength: Any, turn: Any, out: Any) -> None:
+    """Each lane is one of the BINS directions."""
+    directions, zero = Lanes.of(builder, range(BINS)), Lanes.all(builder, F32(0))
+    cells = [[zero] * CELLS for _ in range(CELLS)]
+    for row in range(GRID):
+        in_row = [zero] * CELLS
+        for column in range(GRID):
+            length, angle = (
+                Lanes.one_at(builder, each, 4 * (row * _ROW + column)) for each in (strength, turn)
+            )
+            binned = length * (abs(abs(angle * BINS - directions) - BINS / 2) - (BINS / 2 - 1)).max(zero)
+            for cell in np.flatnonzero(_CELL_WEIGHTS[:, column]).tolist():
+                in_row[cell] += binned * float(_CELL_WEIGHTS[cell, column])
+        for cell_row, cell in product(np.flatnonzero(_CELL_WEIGHTS[:, row]).tolist(), range(CELLS)):
+            cells[cell_row][cell] += in_row[cell] * float(_CELL_WEIGHTS[cell_row, row])
+    for cell_row, cell in product(range(CELLS), repeat=2):
+        cells[cell_row][cell].store(out, 4 * BINS * (cell_row * CELLS + cell))
+
+
 @fast_kernel
 def describe(levels: Floats, blobs: Floats) -> tuple[Floats, Floats]:
     """Keypoints (n, 4: x, y, sigma, angle) and unit descriptors (n, LENGTH); one or two for each blob."""
@@ -54,8 +78,6 @@ def describe(levels: Floats, blobs: Floats) -> tuple[Floats, Floats]:
     strength, turn = work[2], work[3]
     votes = np.empty((2, ANGLE_BINS + 4), np.float32)
     angles = np.empty(2, np.float32)
-    binned = np.empty((BINS, _ROW * GRID), np.float32)
-    rows = np.empty(GRID, np.float32)
     found = 0
     for blob in range(len(blobs)):
         x, y, sigma = blobs[blob, 0], blobs[blob, 1], blobs[blob, 2]
@@ -65,7 +87,8 @@ def describe(levels: Floats, blobs: Floats) -> tuple[Floats, Floats]:
         for which in range(_main_angles(strength, turn, votes, angles)):
             _resample(level, x, y, sigma * SPACING, angles[which], _ROW, corners, work, patch)
             _gradients(patch, _ROW, strength, turn)
-            _histograms(strength, turn, binned, rows, descriptors[found])
+            _histograms(strength.ctypes.data, turn.ctypes.data, descriptors[found].ctypes.data)
+            _root_normalise(descriptors[found])
             keypoints[found, 0], keypoints[found, 1], keypoints[found, 2] = x, y, sigma
             keypoints[found, 3] = angles[which]
             found += 1
@@ -152,28 +175,6 @@ def _main_angles(strength: Floats, turn: Floats, votes: Floats, angles: Floats) 
             if second > first:
                 angles[0], angles[1], first, second = angles[1], angles[0], second, first
     return (first > 0) + (second > SECOND_ANGLE * first)
-
-
-@fast_kernel
-def _histograms(strength: Floats, turn: Floats, binned: Floats, rows: Floats, out: Floats) -> None:
-    for direction in range(BINS):
-        for i in range(_ROW * GRID):
-            apart = abs(turn[i] * np.float32(BINS) - np.float32(direction))
-            apart = min(apart, np.float32(BINS) - apart)
-            binned[direction, i] = strength[i] * max(np.float32(1) - apart, np.float32(0))
-    for direction in range(BINS):
-        for cell_row in range(CELLS):
-            for column in range(GRID):
-                total = np.float32(0)
-                for row in range(GRID):
-                    total += _CELL_WEIGHTS[cell_row, row] * binned[direction, row * _ROW + column]
-                rows[column] = total
-            for cell in range(CELLS):
-                total = np.float32(0)
-                for column in range(GRID):
-                    total += _CELL_WEIGHTS[cell, column] * rows[column]
-                out[(cell_row * CELLS + cell) * BINS + direction] = total
-    _root_normalise(out)
 
 
 @fast_kernel

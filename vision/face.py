@@ -12,7 +12,18 @@ from numpy.typing import NDArray
 
 from packshot.proto.errors import CatalogError
 from packshot.vision.blocks import BLOCK, Floats, detail, in_blocks, match_blocks
-from packshot.vision.geometry import Matrix, Points, area, corners, is_plausible, refit, transform
+from packshot.vision.geometry import (
+    Matrix,
+    Points,
+    apply_to_all,
+    area,
+    corners,
+    inverse,
+    is_plausible,
+    refit,
+    transform,
+)
+from packshot.vision.jit import kernel
 from packshot.vision.margin import foreground, is_backdrop
 from packshot.vision.resize import Pixels, Size, rescaling, resize
 from packshot.vision.scene import Scene
@@ -21,7 +32,7 @@ from packshot.vision.tint import CELL, cell_chroma, hue_agreement, per_cell
 FACE_BLOCKS = (16, 32, 64)  # in a face: a small product in the photo has no detail for more
 REACHES = (5, 2)  # px that a block may slide: first to correct the pose, then for bent or boxy products
 IMAGINED_BLOCKS = 2  # that do not fit, so that a face with hardly any detail proves little
-_REDUCED = {4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2, 1: cv2.IMREAD_COLOR}
+_REDUCED = {4: cv2.IMREAD_REDUCED_GRAYSCALE_4, 2: cv2.IMREAD_REDUCED_GRAYSCALE_2, 1: 0}  # no colour flag yet
 
 
 @dataclass(frozen=True)
@@ -54,10 +65,12 @@ class Face:
         return Scene(self._decode(1), self.size)
 
     def _decode(self, reduced_by: int) -> Pixels:
-        bgr = cv2.imdecode(np.frombuffer(self._jpeg, np.uint8), _REDUCED[reduced_by])
-        if bgr is None:
+        pixels = cv2.imdecode(
+            np.frombuffer(self._jpeg, np.uint8), _REDUCED[reduced_by] | cv2.IMREAD_COLOR_RGB
+        )
+        if pixels is None:
             raise CatalogError("the catalog is damaged: a stored picture cannot be decoded")
-        return np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB), np.uint8)
+        return np.asarray(pixels, np.uint8)
 
 
 @dataclass(frozen=True)
@@ -81,12 +94,11 @@ def check_face(scene: Scene, face: Face, matrix: Matrix) -> FaceCheck:
     for reach in REACHES:
         warped = scene.warp(pose, size, reach)
         blocks = match_blocks(template.detail, detail(warped))
-        found = transform(pose, blocks.centres + blocks.shifts)
-        seen = ((found >= 0) & (found < scene.size)).all(axis=1)
-        weights = seen * blocks.texture
-        trust = weights * np.square(np.maximum(blocks.correlation - 0.3, 0))
-        pose = _corrected(pose, blocks.centres, found, trust, size)
+        pose, seen = _corrected(
+            pose, blocks.centres, blocks.shifts, blocks.correlation, blocks.texture, size, scene.size
+        )
 
+    weights = seen * blocks.texture
     fit = (blocks.correlation * seen).reshape(size[1] // BLOCK, -1)
     counted = weights.sum() + IMAGINED_BLOCKS
     return FaceCheck(
@@ -99,14 +111,23 @@ def check_face(scene: Scene, face: Face, matrix: Matrix) -> FaceCheck:
     )
 
 
+@kernel
 def _enclosed_misfit(fit: NDArray[np.float64]) -> NDArray[np.float64]:
     """How far each block falls short of the best on all four sides of it.
 
     What hides a product reaches in from an edge. Another picture within the same frame does not.
     """
-    best = np.maximum.accumulate
-    sides = best(fit, 0), best(fit, 1), best(fit[::-1], 0)[::-1], best(fit[:, ::-1], 1)[:, ::-1]
-    return np.asarray(np.square(np.minimum.reduce(sides) ** 3 - fit**3)).ravel()
+    rows, columns = fit.shape
+    misfit = np.empty(fit.size)
+    for y in range(rows):
+        for x in range(columns):
+            above = below = left = right = fit[y, x]
+            for row in range(rows):
+                above, below = max(above, fit[min(row, y), x]), max(below, fit[max(row, y), x])
+            for column in range(columns):
+                left, right = max(left, fit[y, min(column, x)]), max(right, fit[y, max(column, x)])
+            misfit[y * columns + x] = (min(above, below, left, right) ** 3 - fit[y, x] ** 3) ** 2
+    return misfit
 
 
 def _colour_trust(template: Template, fit: NDArray[np.float64]) -> Floats:
@@ -114,14 +135,28 @@ def _colour_trust(template: Template, fit: NDArray[np.float64]) -> Floats:
     return per_cell(template.inside, template.size) * per_cell(fit**2, template.size)
 
 
+@kernel
 def _corrected(
-    pose: Matrix, source: Points, target: Points, trust: NDArray[np.float64], size: Size
-) -> Matrix:
-    """Fit twice: the second time, blocks that slid their own way count less."""
-    moved = refit(pose, source, target, trust, *size)
-    misses = np.square(transform(np.linalg.inv(moved), target) - source).sum(axis=1)
-    moved = refit(moved, source, target, trust / (1 + misses), *size)
-    return moved if is_plausible(moved, *size) else pose
+    pose: Matrix,
+    centres: Points,
+    shifts: Points,
+    correlation: NDArray[np.float64],
+    texture: NDArray[np.float64],
+    size: Size,
+    scene: Size,
+) -> tuple[Matrix, NDArray[np.bool_]]:
+    """Also says which blocks lie in the scene. In a second fit, those that slid their own way count less."""
+    found = apply_to_all(pose, centres + shifts)
+    seen, trust = np.empty(len(found), np.bool_), np.empty(len(found))
+    for i in range(len(found)):
+        seen[i] = 0 <= found[i, 0] < scene[0] and 0 <= found[i, 1] < scene[1]
+        trust[i] = seen[i] * texture[i] * max(correlation[i] - 0.3, 0) ** 2
+    moved = refit(pose, centres, found, trust, *size)
+    back = apply_to_all(inverse(moved), found)
+    for i in range(len(found)):
+        trust[i] /= 1 + (back[i, 0] - centres[i, 0]) ** 2 + (back[i, 1] - centres[i, 1]) ** 2
+    moved = refit(moved, centres, found, trust, *size)
+    return moved if is_plausible(moved, *size) else pose, seen
 
 
 def _inside(pixels: Pixels) -> NDArray[np.uint8]:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from packshot.vision.descriptors import LENGTH, describe
+from packshot.vision.jit import kernel
 from packshot.vision.keypoints import find_blobs
 from packshot.vision.resize import Pixels
 
@@ -29,8 +30,8 @@ def extract_features(pixels: Pixels, limit: int) -> Features:
         return Features(np.empty((0, 4), np.float32), np.empty((0, LENGTH), np.float32))
     blobs = np.concatenate([octave.blobs for octave in octaves])
     steps = np.repeat([octave.step for octave in octaves], [len(octave.blobs) for octave in octaves])
-    merit = _merit(blobs[:, :2] * (steps * (TILES / max(pixels.shape)))[:, None], blobs[:, 3])
-    chosen = np.argsort(-merit, kind="stable")[: round(limit * BLOBS_PER_FEATURE)]
+    merit = _merit(blobs, steps, TILES / max(pixels.shape), _falling(blobs[:, 3]))
+    chosen = _falling(merit)[: round(limit * BLOBS_PER_FEATURE)]
     keypoints, descriptors = [], []
     for octave in octaves:
         found, described = describe(octave.levels, blobs[chosen[steps[chosen] == octave.step]])
@@ -39,11 +40,18 @@ def extract_features(pixels: Pixels, limit: int) -> Features:
     return Features(np.concatenate(keypoints)[:limit], np.concatenate(descriptors)[:limit])
 
 
-def _merit(places: NDArray[np.float64], strength: NDArray[np.float32]) -> NDArray[np.float64]:
-    """`places` (n, 2) is in tiles."""
-    column, row = places.astype(np.int64).T
-    tile = row * TILES + column
-    order = np.argsort(tile * 1000.0 - strength, kind="stable")  # by tile, then strongest first
-    stronger = np.empty(len(order))
-    stronger[order] = np.arange(len(order)) - np.searchsorted(tile[order], tile[order])
-    return np.asarray(strength / (stronger + 2) ** CROWDING)
+def _falling(values: NDArray[np.float32]) -> NDArray[np.int64]:
+    """The stable order of positive values, largest first. One plain sort is several times quicker."""
+    return np.sort(np.arange(len(values)) - (values.view(np.int32).astype(np.int64) << 32)) & 0xFFFFFFFF
+
+
+@kernel
+def _merit(
+    blobs: NDArray[np.float32], steps: NDArray[np.int64], per_pixel: float, strongest_first: NDArray[np.int64]
+) -> NDArray[np.float32]:
+    merit, stronger = np.empty(len(blobs), np.float32), np.zeros((TILES, TILES), np.int64)
+    for i in strongest_first:
+        column, row = int(blobs[i, 0] * steps[i] * per_pixel), int(blobs[i, 1] * steps[i] * per_pixel)
+        merit[i] = blobs[i, 3] / (stronger[row, column] + 2) ** CROWDING
+        stronger[row, column] += 1
+    return merit

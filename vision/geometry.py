@@ -23,6 +23,7 @@ GROWN = 3  # the best supported poses are refined
 TOLERANCES = (0.08, 0.05, 0.035, 0.025)
 MAX_TURN = 0.6  # radians between a feature's direction and the one that the pose predicts
 MAX_GROWTH = 1.7  # the same for its size, as a factor
+SAME_PLACE = 1.5  # px, across and down together
 # How many points it takes to move each entry of a homography. Perspective needs most, or few points go wild.
 STIFFNESS = np.array([0.01, 0.01, 1e-6, 0.01, 0.01, 1e-6, 0.02, 0.02])
 
@@ -39,16 +40,13 @@ def locate(photo: CodedFeatures, picture: CodedFeatures, size: Size) -> Iterator
     `size` is the catalog picture's.
     """
     pairs = match_codes(photo.words, photo.codes, picture.words[:, 0].copy(), picture.codes[:, 0].copy())
-    pairs = pairs[np.argsort(pairs[:, 2], kind="stable")]
-    source = picture.keypoints[pairs[:, 1]].astype(np.float64)
-    target = photo.keypoints[pairs[:, 0]].astype(np.float64)
-    quality = np.exp(-np.square(pairs[:, 2] / QUALITY_SIGMA))
+    source, target, quality = _closest_first(pairs, picture.keypoints, photo.keypoints)
     while len(source) >= 2:
         matrix, inliers = best_pose(source, target, quality, *size)
         if inliers == 0:
             return
         yield Pose(matrix, inliers)
-        within = transform(np.linalg.inv(matrix), target[:, :2]) / size
+        within = transform(inverse(matrix), target[:, :2]) / size
         outside = (np.abs(within - 0.5) > 0.5).any(axis=1)
         if outside.all():
             return
@@ -56,8 +54,7 @@ def locate(photo: CodedFeatures, picture: CodedFeatures, size: Size) -> Iterator
 
 
 def transform(matrix: Matrix, points: Points) -> Points:
-    mapped = points @ matrix[:, :2].T + matrix[:, 2]
-    return mapped[:, :2] / mapped[:, 2:]
+    return apply_to_all(np.ascontiguousarray(matrix, np.float64), np.ascontiguousarray(points, np.float64))
 
 
 def corners(size: Size) -> Points:
@@ -106,6 +103,24 @@ def match_codes(
 
 
 @kernel
+def _closest_first(
+    pairs: NDArray[np.int64], picture: NDArray[np.float32], photo: NDArray[np.float32]
+) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+    """The pairs' keypoints in the picture and in the photo, and their quality."""
+    source, target, quality = np.empty((len(pairs), 4)), np.empty((len(pairs), 4)), np.empty(len(pairs))
+    row = 0
+    for distance in range(MAX_DISTANCE + 1):
+        for pair in range(len(pairs)):
+            if pairs[pair, 2] == distance:
+                for field in range(4):
+                    source[row, field] = picture[pairs[pair, 1], field]
+                    target[row, field] = photo[pairs[pair, 0], field]
+                quality[row] = math.exp(-((distance / QUALITY_SIGMA) ** 2))
+                row += 1
+    return source, target, quality
+
+
+@kernel
 def best_pose(
     source: NDArray[np.float64],
     target: NDArray[np.float64],
@@ -116,10 +131,22 @@ def best_pose(
     """From matched keypoints (n, 4), best match first: a homography and its inliers, or zero inliers."""
     side = max(width, height)
     support = np.zeros(min(len(source), SEEDS))
-    weights = np.empty(len(source))
+    weights, turns = np.empty(len(source)), np.empty((len(source), 2))  # cosine and sine
+    for i in range(len(source)):
+        turns[i, 0], turns[i, 1] = (
+            math.cos(target[i, 3] - source[i, 3]),
+            math.sin(target[i, 3] - source[i, 3]),
+        )
     for seed in range(len(support)):
         support[seed] = _agree(
-            _similarity(source[seed], target[seed]), source, target, quality, seed, 0.03 * side, weights
+            _similarity(source[seed], target[seed]),
+            source,
+            target,
+            turns,
+            quality,
+            seed,
+            0.03 * side,
+            weights,
         )
     best, most = np.zeros((3, 3)), 0.0
     for _ in range(GROWN):
@@ -130,10 +157,10 @@ def best_pose(
             break
         support[seed] = 0
         matrix = _similarity(source[seed], target[seed])
-        inliers = _agree(matrix, source, target, quality, seed, 0.03 * side, weights)
+        inliers = _agree(matrix, source, target, turns, quality, seed, 0.03 * side, weights)
         for tolerance in TOLERANCES:
             matrix = refit(matrix, source, target, weights, width, height)
-            inliers = _agree(matrix, source, target, quality, -1, tolerance * side, weights)
+            inliers = _agree(matrix, source, target, turns, quality, -1, tolerance * side, weights)
         for other in range(len(support)):  # the next pose should be a different one
             support[other] *= weights[other] == 0
         matrix = refit(matrix, source, target, weights, width, height)
@@ -155,6 +182,7 @@ def _agree(
     m: Matrix,
     source: NDArray[np.float64],
     target: NDArray[np.float64],
+    turns: NDArray[np.float64],
     quality: NDArray[np.float64],
     seed: int,
     tolerance: float,
@@ -179,11 +207,15 @@ def _agree(
         if not (depth > 0 and (u - target[i, 0]) ** 2 + (v - target[i, 1]) ** 2 < allowed**2 * area):
             continue
         growth = target[i, 2] / source[i, 2] / math.sqrt(area)
-        turned = math.cos(target[i, 3] - source[i, 3] - math.atan2(c - b, a + d))
+        along = turns[i, 0] * (a + d) + turns[i, 1] * (c - b)
+        turned = along / math.sqrt((a + d) ** 2 + (c - b) ** 2)  # the cosine between its turn and the pose's
         if 1 / MAX_GROWTH < growth < MAX_GROWTH and turned > math.cos(MAX_TURN):
             weights[i] = quality[i]
             for j in range(i):
-                if weights[j] > 0 and (_same_place(source, i, j) or _same_place(target, i, j)):
+                if weights[j] > 0 and (
+                    abs(x - source[j, 0]) + abs(y - source[j, 1]) < SAME_PLACE
+                    or abs(target[i, 0] - target[j, 0]) + abs(target[i, 1] - target[j, 1]) < SAME_PLACE
+                ):
                     weights[i] = 0
                     break
             total += weights[i]
@@ -191,14 +223,17 @@ def _agree(
 
 
 @kernel
-def _same_place(points: NDArray[np.float64], i: int, j: int) -> bool:
-    return bool(abs(points[i, 0] - points[j, 0]) + abs(points[i, 1] - points[j, 1]) < 1.5)
-
-
-@kernel
 def _apply(m: Matrix, x: float, y: float) -> tuple[float, float, float]:
     depth = m[2, 0] * x + m[2, 1] * y + m[2, 2]
     return (m[0, 0] * x + m[0, 1] * y + m[0, 2]) / depth, (m[1, 0] * x + m[1, 1] * y + m[1, 2]) / depth, depth
+
+
+@kernel
+def apply_to_all(m: Matrix, points: Points) -> Points:
+    mapped = np.empty((len(points), 2))
+    for i in range(len(points)):
+        mapped[i, 0], mapped[i, 1], _ = _apply(m, points[i, 0], points[i, 1])
+    return mapped
 
 
 @kernel
@@ -214,7 +249,7 @@ def refit(
     side = float(max(width, height))
     from_unit = np.array(((side, 0.0, width / 2), (0.0, side, height / 2), (0.0, 0.0, 1.0)))
     posed = _product(matrix, from_unit)
-    back = _inverse(posed)
+    back = inverse(posed)
     system = np.zeros((8, 9))  # the normal equations, with their right side
     for i in range(len(source)):
         if weights[i] > 0:
@@ -233,7 +268,7 @@ def refit(
     step = np.zeros((3, 3))
     for entry in range(9):
         step[entry // 3, entry % 3] = (entry % 4 == 0) + (system[entry, 8] if entry < 8 else 0.0)
-    return _product(_product(posed, step), _inverse(from_unit))
+    return _product(_product(posed, step), inverse(from_unit))
 
 
 @kernel
@@ -270,7 +305,7 @@ def _product(left: Matrix, right: Matrix) -> Matrix:
 
 
 @kernel
-def _inverse(m: Matrix) -> Matrix:
+def inverse(m: Matrix) -> Matrix:
     result = np.empty((3, 3))
     for i in range(3):
         for j in range(3):

@@ -50,6 +50,7 @@ _WEIGHTS = np.dtype(
         ("worth", np.int16, (COLUMNS, 2)),
     ]
 )
+_OFFSETS = {name: field[1] for name, field in (_WEIGHTS.fields or {}).items()}
 _VECTOR = 32  # bytes
 
 
@@ -191,7 +192,7 @@ def _block_sums(builder: Any, inputs: Any, weights: Any) -> dict[tuple[int, int]
     octets, lanes = ir.VectorType(I8, _VECTOR), ir.VectorType(I16, 16)
 
     def halves(field: str, kind: Any, group: int = 0) -> list[Any]:
-        first = _WEIGHTS.fields[field][1] + 2 * _VECTOR * group
+        first = _OFFSETS[field] + 2 * _VECTOR * group
         return [load(builder, builder.add(weights, I64(first + _VECTOR * half)), kind) for half in (0, 1)]
 
     sums = [halves("start", lanes) for _ in range(ROWS)]

@@ -2,12 +2,17 @@
 
 import math
 from dataclasses import dataclass
+from itertools import product
+from typing import Any
 
-import cv2
 import numpy as np
+from llvmlite import ir
 from numpy.typing import NDArray
 
+from packshot.vision.blur import blur, half_bell
 from packshot.vision.jit import fast_kernel
+from packshot.vision.lanes import LANES, Lanes
+from packshot.vision.llvm import F32, I64, operation, stepped, types
 
 STEPS = 3  # scales searched in each octave
 # SIFT doubles the picture and starts at 1.6. Starting finer on the picture as it is sees nearly as much.
@@ -18,10 +23,7 @@ BORDER = 3  # px of each octave that hold no blob
 FAINTEST = 1.0  # grey levels; weaker blobs are sensor noise
 
 _SIGMAS = [FIRST_SIGMA * 2 ** (level / STEPS) for level in range(STEPS + 2)]
-_BLURS = [
-    cv2.getGaussianKernel(2 * math.ceil(2.5 * sigma) + 1, sigma, cv2.CV_32F)
-    for sigma in np.sqrt(np.diff(np.square([CAMERA_SIGMA, *_SIGMAS])))
-]
+_BLURS = np.array([half_bell(sigma) for sigma in np.sqrt(np.diff(np.square([CAMERA_SIGMA, *_SIGMAS])))])
 _NORMS = np.array(_SIGMAS, np.float32) ** 4  # make the Hessian's determinant independent of scale
 
 
@@ -35,75 +37,96 @@ class Octave:
 def find_blobs(grey: NDArray[np.uint8]) -> list[Octave]:
     """Maxima of the Hessian's determinant over position and scale, octave by octave."""
     octaves: list[Octave] = []
-    base = cv2.sepFilter2D(grey, cv2.CV_32F, _BLURS[0], _BLURS[0])
-    while min(base.shape) >= SMALLEST_OCTAVE:
-        levels = np.empty((STEPS + 2, *base.shape), np.float32)
-        levels[0] = base
-        for level in range(1, STEPS + 2):
-            cv2.sepFilter2D(levels[level - 1], -1, _BLURS[level], _BLURS[level], dst=levels[level])
-        octaves.append(Octave(levels, hessian_peaks(levels, _NORMS), 2 ** len(octaves)))
-        base = levels[STEPS, ::2, ::2]
+    height, width = grey.shape
+    while min(height, width) >= SMALLEST_OCTAVE:
+        levels = np.empty((STEPS + 2, height, width), np.float32)
+        if octaves:
+            levels[0] = octaves[-1].levels[STEPS, ::2, ::2]
+        else:
+            blur(grey.astype(np.float32), _BLURS[0], levels[0])
+        octaves.append(Octave(levels, _blur_and_search(levels), 2 ** len(octaves)))
+        height, width = (height + 1) // 2, (width + 1) // 2
     return octaves
+
+
+@operation(types.void(types.int64, types.int64, types.float32, *[types.int64] * 4))
+def _respond(builder: Any, pixels: Any, stride: Any, norm: Any, *responses: Any) -> None:
+    """Writes the third of three rows of responses, and then the highest of the three."""
+    above, here, below, highest = responses
+
+    def at(x: int, y: int) -> Lanes:
+        return Lanes.at(builder, stepped(builder, pixels, stride, y), 4 * x)
+
+    xx = at(-1, 0) + at(1, 0) - at(0, 0) * 2
+    yy = at(0, -1) + at(0, 1) - at(0, 0) * 2
+    xy = (at(-1, -1) + at(1, 1) - at(1, -1) - at(-1, 1)) * 0.25
+    response = (xx * yy - xy * xy) * Lanes.all(builder, norm)
+    response.store(below)
+    response.max(Lanes.at(builder, above)).max(Lanes.at(builder, here)).store(highest)
+
+
+@operation(types.int64(types.int64, types.int64, types.int64))
+def _peak_marks(builder: Any, responses: Any, highest: Any, level_stride: Any) -> Any:
+    """A bit for each response that none around it exceeds, on its own level or the next ones."""
+    rival = Lanes.all(builder, F32(FAINTEST**2))
+    for level, x in product((-1, 0, 1), repeat=2):
+        rival = rival.max(Lanes.at(builder, stepped(builder, highest, level_stride, level), 4 * x))
+    is_peak = builder.fcmp_ordered(">=", Lanes.at(builder, responses).value, rival.value)
+    return builder.zext(builder.bitcast(is_peak, ir.IntType(LANES)), I64)
+
+
+@fast_kernel
+def _blur_and_search(levels: NDArray[np.float32]) -> NDArray[np.float32]:
+    for level in range(1, len(levels)):
+        blur(levels[level - 1], _BLURS[level], levels[level])
+    return hessian_peaks(levels, _NORMS)
 
 
 @fast_kernel
 def hessian_peaks(levels: NDArray[np.float32], norms: NDArray[np.float32]) -> NDArray[np.float32]:
     """Rows of x, y, sigma and strength. Works down the picture three rows at a time, to stay in cache."""
     count, height, width = levels.shape
-    response = np.zeros((3, count, width), np.float32)  # row y lies at y % 3
-    highest = np.empty((count, width), np.float32)  # of the three rows
-    is_peak = np.zeros(width, np.uint8)
+    response = np.zeros((3, count, width + LANES), np.float32)  # row y lies at y % 3
+    highest = np.zeros((count, width + LANES), np.float32)  # of the three rows
     peaks = np.empty((height * width // 8, 4), np.float32)
     found = 0
     for y in range(BORDER - 2, height - BORDER):
-        above, here, below = response[(y - 1) % 3], response[y % 3], response[(y + 1) % 3]
+        above, here, below = (y - 1) % 3, y % 3, (y + 1) % 3
         for level in range(count):
-            _hessian_row(levels[level], y + 1, norms[level], below[level])
-            for x in range(width):
-                highest[level, x] = max(above[level, x], here[level, x], below[level, x])
-        if y < BORDER:
-            continue
-        for level in range(1, count - 1):
-            if not _mark_peaks(here[level], highest[level - 1], highest[level], highest[level + 1], is_peak):
-                continue
-            for x in range(BORDER, width - BORDER):
-                if is_peak[x] and found < len(peaks):
-                    value = here[level, x]
-                    peaks[found, 0] = x + parabola_peak(here[level, x - 1], value, here[level, x + 1])
-                    peaks[found, 1] = y + parabola_peak(above[level, x], value, below[level, x])
-                    scale = level + parabola_peak(here[level - 1, x], value, here[level + 1, x])
-                    peaks[found, 2] = FIRST_SIGMA * 2 ** (scale / STEPS)
-                    peaks[found, 3] = math.sqrt(value)
-                    found += 1
+            source = levels.ctypes.data + level * levels.strides[0] + (y + 1) * levels.strides[1]
+            row = level * highest.strides[0]
+            for first in range(1, width - 1, LANES):
+                at = 4 * min(first, width - 1 - LANES)  # the last step overlaps the one before
+                own = response.ctypes.data + row + at
+                _respond(
+                    source + at,
+                    levels.strides[1],
+                    norms[level],
+                    own + above * response.strides[0],
+                    own + here * response.strides[0],
+                    own + below * response.strides[0],
+                    highest.ctypes.data + row + at,
+                )
+        for level in range(1, count - 1 if y >= BORDER else 0):
+            for first in range(BORDER, width - BORDER, LANES):
+                at = level * highest.strides[0] + 4 * first
+                own = response.ctypes.data + here * response.strides[0] + at
+                marks = _peak_marks(own, highest.ctypes.data + at, highest.strides[0])
+                for x in range(first, min(first + LANES, width - BORDER) if marks else 0):
+                    if marks >> (x - first) & 1 and found < len(peaks):
+                        value = response[here, level, x]
+                        across = parabola_peak(
+                            response[here, level, x - 1], value, response[here, level, x + 1]
+                        )
+                        down = parabola_peak(response[above, level, x], value, response[below, level, x])
+                        deeper = parabola_peak(
+                            response[here, level - 1, x], value, response[here, level + 1, x]
+                        )
+                        peaks[found, 0], peaks[found, 1] = x + across, y + down
+                        peaks[found, 2] = FIRST_SIGMA * 2 ** ((level + deeper) / STEPS)
+                        peaks[found, 3] = math.sqrt(value)
+                        found += 1
     return peaks[:found].copy()
-
-
-@fast_kernel
-def _hessian_row(level: NDArray[np.float32], y: int, norm: float, out: NDArray[np.float32]) -> None:
-    above, here, below = level[y - 1], level[y], level[y + 1]
-    for x in range(len(out) - 2):  # indices that cannot be negative let the loop vectorise
-        twice = here[x + 1] + here[x + 1]
-        xx = here[x] + here[x + 2] - twice
-        yy = above[x + 1] + below[x + 1] - twice
-        xy = (above[x] + below[x + 2] - above[x + 2] - below[x]) * np.float32(0.25)
-        out[x + 1] = (xx * yy - xy * xy) * norm
-
-
-@fast_kernel
-def _mark_peaks(
-    row: NDArray[np.float32],
-    finer: NDArray[np.float32],
-    same: NDArray[np.float32],
-    coarser: NDArray[np.float32],
-    is_peak: NDArray[np.uint8],
-) -> int:
-    marked = 0
-    for x in range(len(row) - 2):
-        rival = max(finer[x], finer[x + 1], finer[x + 2], coarser[x], coarser[x + 1], coarser[x + 2])
-        rival = max(rival, same[x], same[x + 1], same[x + 2], np.float32(FAINTEST**2))
-        is_peak[x + 1] = row[x + 1] >= rival
-        marked |= is_peak[x + 1]
-    return marked
 
 
 @fast_kernel

@@ -46,6 +46,17 @@ def test_what_passes(shard, filter, expected):
     assert passing(shard, filter) == expected
 
 
+@pytest.mark.parametrize("below", [5, 150])  # few pass, or most
+def test_filtered_pages_follow_each_other_in_the_order_of_the_ids(shard, rng, below):
+    numbers = {f"{'zé€😀'[n % 4]}{n}": n for n in rng.permutation(200).tolist()}
+    shard.write([Put(name, [], {"n": n}) for name, n in numbers.items()])
+    shard.write([Delete("z0")])
+    found = [""]
+    while page := shard.page(found[-1], 3, {"not": {"n": {"gte": below}}}):
+        found += [product.product_id for product in page]
+    assert found[1:] == sorted(name for name, n in numbers.items() if 0 < n < below)
+
+
 def test_a_survey_tells_unknown_fields_and_ambiguous_numbers(shard):
     shard.write([Put("a", [], {"Price": "1,299"}), Put("b", [], {"Price": "2"})])
     unknown, known = shard.survey(["prize", "Price"])

@@ -38,6 +38,20 @@ def difference(a, b):
     return np.abs(a - b).mean()
 
 
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_a_heic_gives_its_small_copy_only_where_that_is_large_enough(orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    image = pillow_heif.from_pillow(PACK.convert("RGB").resize((960, 720)))
+    image.info.update({"thumbnails": [320], "exif": exif.tobytes()})
+    image.save(file := io.BytesIO(), quality=90)
+    photo = Photo(file.getvalue())
+    small, whole = photo.pixels(320), photo.pixels(321)
+    assert whole.shape[1::-1] == photo.size == ((960, 720) if orientation == 1 else (720, 960))
+    assert difference(small, Image.fromarray(whole).reduce(3)) < 8
+    assert difference(photo.pixels(320), small) == 0
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_format_decodes_and_its_truncation_is_named(kind):
     data = saved(PACK, kind)

@@ -4,6 +4,7 @@ import pytest
 
 from packshot.client.synthetic import packshot
 from packshot.vision import descriptors, keypoints
+from packshot.vision.blur import blur, half_bell
 from packshot.vision.features import extract_features
 
 
@@ -16,6 +17,14 @@ def pixels():
 def octave(pixels):
     noisy = pixels[..., 1] + np.random.default_rng(0).normal(0, 3, pixels.shape[:2])  # so that nothing ties
     return keypoints.find_blobs(noisy.clip(0, 255).astype(np.uint8))[0]
+
+
+@pytest.mark.parametrize(("shape", "sigma"), [((16, 16), 0.8), ((17, 43), 1.55)])
+def test_the_blur_is_opencvs(shape, sigma):
+    source, blurred = np.random.default_rng(0).random(shape, np.float32), np.empty(shape, np.float32)
+    blur(source, half_bell(sigma), blurred)
+    taps = 2 * int(np.ceil(2.5 * sigma)) + 1
+    np.testing.assert_allclose(blurred, cv2.GaussianBlur(source, (taps, taps), sigma), atol=1e-6)
 
 
 def test_peaks_are_those_of_plain_numpy(octave):

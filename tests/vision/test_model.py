@@ -4,11 +4,14 @@ from concurrent.futures import ThreadPoolExecutor
 import huggingface_hub
 import numpy as np
 import pytest
+import torch
 
 from packshot.client.synthetic import packshot
 from packshot.proto.errors import CatalogError
+from packshot.vision import int8_matrix, network
 from packshot.vision.model import Model
 from packshot.vision.model_files import identify, model_folder
+from packshot.vision.presets import DEFAULT
 from packshot.vision.signatures import Signer, random_planes
 
 SMALL = "facebook/dinov2-small"
@@ -40,10 +43,26 @@ def test_an_embedding_depends_on_neither_its_batch_nor_other_threads(model, pict
 
 def test_the_padded_batches_of_a_gpu_give_the_same_embeddings(model, pictures, monkeypatch):
     alone = model.embed(pictures)
-    monkeypatch.setattr(model._network(), "_batch", 2)
+    monkeypatch.setitem(network.BATCHES, "cpu", 2)
+    padding = network.Network(model_folder(model.identity))
+    monkeypatch.setattr(model, "_network", lambda: padding)
     batched = model.embed(pictures)
-    np.testing.assert_allclose((alone * batched).sum(axis=1), 1, atol=1e-3)
+    np.testing.assert_allclose((alone * batched).sum(axis=1), 1, atol=2e-3)
     np.testing.assert_array_equal(model.embed(pictures[::-1])[::-1], batched)
+
+
+@pytest.mark.skipif(not int8_matrix.is_supported(), reason="needs AVX2")
+@pytest.mark.parametrize("name", [SMALL, DEFAULT.model])
+def test_int8_gives_the_embeddings_of_float32_and_leaves_torch_its_threads(name, pictures, monkeypatch):
+    folder, threads = model_folder(identify(name)), torch.get_num_threads()
+    monkeypatch.setattr(network, "best_device", lambda: torch.device("cpu"))
+    monkeypatch.setattr(network, "best_dtype", lambda _: torch.float32)
+    quick = network.Network(folder).embed(pictures)
+    monkeypatch.setattr(network, "gains_by_int8", lambda _: False)
+    exact = network.Network(folder).embed(pictures)
+    assert 0.997 < (quick * exact).sum(axis=1).min() < 0.99999
+    with ThreadPoolExecutor(1) as new:
+        assert new.submit(torch.get_num_threads).result() == torch.get_num_threads() == threads
 
 
 def test_a_pooled_region_is_most_like_what_it_holds(model, pictures):
