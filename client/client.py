@@ -7,16 +7,13 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from packshot.client.duplicates import find_duplicates
 from packshot.client.images import ImageLike, PathLike, check_image_file, full_path, naming, read_image
-from packshot.client.loading import LoadOptions, load
 from packshot.client.local import LocalService
 from packshot.client.paging import each_product
 from packshot.client.progress import Progress
-from packshot.client.sync import MAX_REMOVAL
 from packshot.proto.errors import InvalidArgumentError
 from packshot.proto.filters import Filter
-from packshot.proto.requests import CatalogOptions, Kernel, Method, NewImage, SearchOptions
+from packshot.proto.requests import MAX_REMOVAL, CatalogOptions, Kernel, Method, NewImage, SearchOptions
 from packshot.proto.results import (
     Box,
     CatalogStats,
@@ -138,6 +135,8 @@ class Client:
         SyncRefusedError if that is more than the share `max_removal` of the catalog. `dry_run` checks and
         reports without changing the catalog. `failed` names a file for the bad rows, to ingest again.
         """
+        from packshot.client.loading import LoadOptions, load
+
         sources = list(source) if isinstance(source, Iterable) and not isinstance(source, str) else [source]
         if not sources or not all(isinstance(each, str | os.PathLike) for each in sources):
             raise InvalidArgumentError("ingest takes one or more paths of folders or manifests")
@@ -194,6 +193,8 @@ class Client:
 
     def duplicates(self, similar: bool = False, progress: Progress = False) -> builtins.list[Duplicate]:
         """Products that have the same file. `similar` adds those that look alike, at one search an image."""
+        from packshot.client.duplicates import find_duplicates
+
         return find_duplicates(self._service, similar, progress)
 
     def products(

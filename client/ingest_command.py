@@ -15,8 +15,7 @@ from packshot.client.failed_rows import SUFFIX
 from packshot.client.images import full_path
 from packshot.client.options import PATH, catalog_options, column_option, shop_options
 from packshot.client.output import count, describe_duplicate, list_failures, say, some_of
-from packshot.client.sync import MAX_REMOVAL, may_hide_a_product
-from packshot.proto.requests import CatalogOptions
+from packshot.proto.requests import MAX_REMOVAL, CatalogOptions
 from packshot.proto.results import IngestReport
 
 SHOWN = 20  # warnings of one kind; --json has them all
@@ -71,6 +70,8 @@ def ingest(
 
 
 def _warn(report: IngestReport, sync: bool) -> None:
+    from packshot.client.sync import may_hide_a_product
+
     list_failures(report.warnings[:SHOWN], "Warning: ")
     for duplicate in report.duplicates[:SHOWN]:
         say(f"Warning: {describe_duplicate(duplicate)}", err=True)

@@ -11,8 +11,6 @@ from packshot.proto.naming import boxed_source, valid_text
 from packshot.proto.requests import Removal, Row
 from packshot.proto.results import Product, RowFailure
 
-MAX_REMOVAL = 0.25  # of the catalog's products, and of its images; a single one may always go
-
 
 def departed(export: Export, products: Iterable[Product], max_removal: float) -> list[str]:
     """The products that no row names. Raises SyncRefusedError if the export seems to be only a part."""

@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 
 from packshot.client.progress import advancing
-from packshot.client.sources import read_source
 from packshot.proto.requests import Row
 from packshot.proto.results import RowFailure
 
@@ -31,6 +30,7 @@ def train(
     A SOURCE is what `ingest` takes. Bad rows are listed, and make the exit status 1; the file is
     learned from the others all the same.
     """
+    from packshot.client.sources import read_source
     from packshot.cluster.training_job import gather_samples
     from packshot.vision.learning import learn_codebook
     from packshot.vision.presets import preset_named

@@ -20,6 +20,7 @@ Kernel = Literal["hamming", "bow"]
 
 MAX_FILE_BYTES = 256 << 20  # of a picture that is searched or added
 MAX_METADATA_BYTES = 1 << 20  # of one product, as JSON
+MAX_REMOVAL = 0.25  # by a sync: of the catalog's products, and of its images; a single one may always go
 MAX_PAGE = 1000  # products in one call of `list`
 
 
