@@ -35,6 +35,7 @@ SEARCHES: dict[str, tuple[str, dict[str, Any]]] = {
     "Search": ("small.jpg", {}),
     "Search, 12 MP JPEG": ("large.jpg", {}),
     "Search, 12 MP HEIC": ("large.heic", {}),
+    "Search, 12 MP HEIC without a small copy": ("bare.heic", {}),
     "Search, absent product": ("absent.jpg", {}),
     "Search with a filter": ("small.jpg", {"filter": BRAND}),
     "All objects": ("small.jpg", {"all_objects": True}),
@@ -52,9 +53,10 @@ def draw_photos(folder: Path) -> None:
     large = Image.open(folder / "small.jpg").resize((4000, 3000), Image.Resampling.BICUBIC)
     large = Image.blend(large, Image.effect_noise(large.size, 64).convert("RGB"), 0.05)  # a sensor's noise
     large.save(folder / "large.jpg", quality=92)
-    pillow_heif.from_pillow(large).save(
-        folder / "large.heic", quality=50, tile_size=512
-    )  # tiled like a phone's
+    for name, thumbnails in ("large.heic", [320]), ("bare.heic", []):
+        heic = pillow_heif.from_pillow(large)
+        heic.info["thumbnails"] = thumbnails
+        heic.save(folder / name, quality=50, tile_size=512)  # tiled like a phone's
 
 
 def draw_catalog(folder: Path, images: int, drawn: int) -> Path:

@@ -9,6 +9,7 @@ import os
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -28,11 +29,14 @@ from packshot.client.sources import read_source
 from packshot.proto.requests import Row
 
 CORES = os.cpu_count() or 1
+ROUNDS = 3
 SLOW_SAMPLE = 60  # photos, of the sets on which most need the model
 NEURAL = "SigLIP2 + faiss"
 
 
-def measure(title: str, search: Search, photos: Sequence[Labelled], callers: int) -> None:
+def one_round(search: Search, photos: Sequence[Labelled], callers: int) -> tuple[float, float, float]:
+    """Searches a second, p95 in ms, and top-1."""
+
     def timed(photo: Labelled) -> tuple[bool, float]:
         started = time.perf_counter()
         return search(photo.path) == photo.product_id, 1000 * (time.perf_counter() - started)
@@ -40,22 +44,42 @@ def measure(title: str, search: Search, photos: Sequence[Labelled], callers: int
     started = time.perf_counter()
     with ThreadPoolExecutor(callers) as pool:
         right, times = zip(*pool.map(timed, photos), strict=True)
-    rate = len(photos) / (time.perf_counter() - started)
-    top1 = f", top-1 {np.mean(right):.1%}" if photos[0].product_id else ""
-    print(f"{title}: {rate:.1f} a second, p95 {np.percentile(times, 95):.0f} ms{top1}", flush=True)
+    return len(photos) / (time.perf_counter() - started), np.percentile(times, 95), np.mean(right)
 
 
-def measure_served(title: str, folder: Path, photos: Sequence[Labelled]) -> None:
-    needed_model: list[bool] = []
+class Served:
+    def __init__(self, shop: Client) -> None:
+        self._shop = shop
+        self.needed_model: list[bool] = []
 
-    def search(path: Path) -> str:
-        result = shop.search(path)
-        needed_model.append("model" in result.timings_ms)
+    def __call__(self, path: Path) -> str:
+        result = self._shop.search(path)
+        self.needed_model.append("model" in result.timings_ms)
         return next((candidate.product_id for candidate in result.candidates), "")
 
-    with server(folder) as (address, _), Client.connect(address) as shop:
-        measure(title, search, photos, 2 * CORES)  # so that no core waits for a caller
-    print(f"  {np.mean(needed_model):.1%} of {len(photos)} needed the model")
+
+def compare(
+    title: str, photos: Sequence[Labelled], others: dict[str, Search], folders: dict[str, Path]
+) -> None:
+    """The systems take turns, since a shared machine's speed drifts. Each counts with its median round."""
+    with ExitStack() as stack:
+        served = {}
+        for name, folder in folders.items():
+            address, _ = stack.enter_context(server(folder))
+            served[name] = Served(stack.enter_context(Client.connect(address)))
+        systems = others | served
+        # A server gets twice the callers, so that no core waits for one.
+        rounds = [
+            [one_round(search, photos, CORES * (1 + (name in served))) for name, search in systems.items()]
+            for _ in range(ROUNDS)
+        ]
+    for name, (rate, p95, top1) in zip(systems, np.median(rounds, axis=0), strict=True):
+        right = f", top-1 {top1:.1%}" if photos[0].product_id else ""
+        model = f", {np.mean(served[name].needed_model):.1%} needed the model" if name in served else ""
+        print(
+            f"{title} ({len(photos)}), {name}: {rate:.1f} a second, p95 {p95:.0f} ms{right}{model}",
+            flush=True,
+        )
 
 
 def peers(photos: Sequence[Labelled]) -> dict[str, Search]:
@@ -74,14 +98,14 @@ def main() -> None:
     covers = queries("covers")
     absent = [photo for photo in queries("covers", half=True) if not photo.product_id]
     cv2.setNumThreads(1)  # one photo a core is faster than all cores on each
-    for name, search in peers(covers).items():
-        measure(f"covers, {name}", search, covers, CORES)
-    for model in (None, "none"):
-        with scratch_catalogs(model) as catalogs:
-            title = "without a model" if model else "with the default model"
-            measure_served(f"covers, {title}", catalogs.folder("covers"), covers)
-            measure_served(f"packages, {title}", catalogs.folder("packages"), sample(queries("packages")))
-            measure_served(f"absent, {title}", catalogs.folder("covers", half=True), sample(absent))
+    with scratch_catalogs() as default, scratch_catalogs("none") as without:
+
+        def folders(name: str, half: bool = False) -> dict[str, Path]:
+            return {"Packshot": default.folder(name, half), "without a model": without.folder(name, half)}
+
+        compare("covers", covers, peers(covers), folders("covers"))
+        compare("packages", sample(queries("packages")), {}, folders("packages"))
+        compare("absent", sample(absent), {}, folders("covers", half=True))
 
 
 if __name__ == "__main__":
