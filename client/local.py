@@ -32,12 +32,12 @@ class LocalService:
     def add(self, product_id: str, images: Sequence[NewImage], metadata: Metadata, replace: bool) -> Product:
         if self._coordinator is None:  # a refused product must not leave an empty catalog behind
             from packshot.cluster.checks import check_metadata, check_product_id
-            from packshot.vision.decode import Photo
+            from packshot.cluster.records import picture_of
 
             check_product_id(product_id)
             check_metadata(metadata)
             for image in images:
-                Photo(image.data).pixels(1)
+                picture_of(image)
         return self._catalog(create=True).add(product_id, images, metadata, replace)
 
     def ingest(self, rows: Sequence[Row], advance: Callable[[int], None]) -> IngestReport:

@@ -31,6 +31,7 @@ from packshot.shards.snapshot import LiveSegment, Manifest, Snapshot, Snapshots
 from packshot.shards.transaction import Transaction
 
 KEPT_COLUMNS = 2 * filters.MAX_FIELDS
+LOOK_UP_COST = 3  # of finding a product's id by its number, in entries of a scan
 KEPT_ANSWERS = 16  # one search asks several times
 
 _COMPARE = {"gt": np.greater, "gte": np.greater_equal, "lt": np.less, "lte": np.less_equal}
@@ -65,8 +66,8 @@ class Filtering:
                 return list(islice(each_product(transaction, after), limit))
         with self._passing(filter) as (snapshot, passes):
             transaction, numbers = snapshot.transaction, np.flatnonzero(passes)
-            # Sorting the ids of all that pass, or going through all ids until the page is full
-            if len(numbers) < min(len(passes) / 2, limit * len(passes) / max(len(numbers), 1)):
+            scanned = len(passes) * min(limit / max(len(numbers), 1), 1)  # entries until a page is full
+            if LOOK_UP_COST * len(numbers) < scanned:
                 return list(islice(products_numbered(transaction, numbers.tolist(), after), limit))
             return list(islice(each_product(transaction, after, passes), limit))
 

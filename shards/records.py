@@ -80,8 +80,8 @@ def products_numbered(
     transaction: Transaction, numbers: Iterable[int], after: str
 ) -> Iterator[tuple[str, ProductRecord]]:
     """Like `each_product`. Numbers that are no product's are skipped."""
-    known = (number for number in numbers if transaction.get(keys.product_id(number)) is not None)
-    for product_id in sorted(read_product_id(transaction, number) for number in known):
+    stored = (transaction.get(keys.product_id(number)) for number in numbers)
+    for product_id in sorted(_decode_id(each) for each in stored if each is not None):
         if product_id > after:
             yield product_id, _decode_product(product_id, transaction.require(keys.product(product_id)))
 
@@ -93,7 +93,10 @@ def _decode_product(product_id: str, stored: memoryview) -> ProductRecord:
 
 
 def read_product_id(transaction: Transaction, number: int) -> str:
-    stored = transaction.require(keys.product_id(number))
+    return _decode_id(transaction.require(keys.product_id(number)))
+
+
+def _decode_id(stored: memoryview) -> str:
     with parsing("a product's id"):
         return str(stored, "utf-8")
 

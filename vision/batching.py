@@ -20,7 +20,6 @@ class Batcher[Item, Result]:
             if own:
                 with self._lock:
                     self._callers.append(deque(own))
-            for _ in range(0, len(own), self._size):
                 self._workers.submit(self._run_batch)
             return [future.result() for _, future in own]
         finally:
@@ -29,13 +28,16 @@ class Batcher[Item, Result]:
 
     def _run_batch(self) -> None:
         batch = self._next_batch()
+        if self._callers:  # for another worker, or for this one next
+            self._workers.submit(self._run_batch)
         try:
             results = self._work([item for item, _ in batch]) if batch else []
-        except Exception as error:
+            answers = list(zip(batch, results, strict=True))
+        except BaseException as error:
             for _, future in batch:
                 future.set_exception(error)
         else:
-            for (_, future), result in zip(batch, results, strict=True):
+            for (_, future), result in answers:
                 future.set_result(result)
 
     def _next_batch(self) -> list[tuple[Item, Future[Result]]]:

@@ -1,4 +1,4 @@
-"""A narrow Gaussian blur, as OpenCV's in a third of the time."""
+"""A narrow Gaussian blur, the same as OpenCV's and quicker."""
 
 import math
 from typing import Any
@@ -38,23 +38,13 @@ def _weigh(builder: Any, *arguments: Any) -> None:
 def blur(source: Floats, bell: Floats, out: Floats) -> None:
     """Both contiguous, and at least LANES each way. The picture is mirrored at its edges."""
     height, width = source.shape
-    w0, w1, w2, w3, w4 = bell[0], bell[1], bell[2], bell[3], bell[4]
+    w0, w1, w2, w3, w4 = bell
     line, rows = np.empty(width + 2 * REACH, np.float32), np.empty(2 * REACH + 1, np.int64)
     for y in range(height):
-        for i in range(len(rows)):
-            mirrored = height - 1 - abs(height - 1 - abs(y + i - REACH))
-            rows[i] = source.ctypes.data + mirrored * source.strides[0]
-        a, b, c, d, e, f, g, h, i = (
-            rows[0],
-            rows[1],
-            rows[2],
-            rows[3],
-            rows[4],
-            rows[5],
-            rows[6],
-            rows[7],
-            rows[8],
-        )
+        for tap in range(len(rows)):
+            mirrored = height - 1 - abs(height - 1 - abs(y + tap - REACH))
+            rows[tap] = source.ctypes.data + mirrored * source.strides[0]
+        a, b, c, d, e, f, g, h, i = rows
         for first in range(0, width, LANES):
             x = 4 * min(first, width - LANES)  # the last step overlaps the one before
             to = line.ctypes.data + 4 * REACH + x

@@ -115,14 +115,14 @@ def _nearest(
                 tile = 0
                 for other in range(used):
                     tile = other if least[other] < least[tile] else tile
-                distance, place = least[tile], keep - 1
-                if not used or distance >= distances[i, place]:
+                distance, rank = least[tile], keep - 1
+                if not used or distance >= distances[i, rank]:
                     break
                 centre = _take(
                     apart.ctypes.data + tile * apart.strides[0], distance, least.ctypes.data + 4 * tile
                 )
-                while place > 0 and distances[i, place - 1] > distance:
-                    distances[i, place], nearest[i, place] = distances[i, place - 1], nearest[i, place - 1]
-                    place -= 1
-                distances[i, place], nearest[i, place] = distance, firsts[group] + tile * TILE + centre
+                while rank > 0 and distances[i, rank - 1] > distance:
+                    distances[i, rank], nearest[i, rank] = distances[i, rank - 1], nearest[i, rank - 1]
+                    rank -= 1
+                distances[i, rank], nearest[i, rank] = distance, firsts[group] + tile * TILE + centre
     return nearest

@@ -85,8 +85,8 @@ class Photo:
         MAX_PIXELS at half size at most. A HEIC may come as the small copy that phones put into it.
         Other formats come at full size.
         """
-        if self._format == "HEIC" and (preview := self._preview(longest_side)) is not None:
-            return preview
+        if self._format == "HEIC" and (small := self._small_copy(longest_side)) is not None:
+            return small
         reductions = (8, 4, 2) if self._format == "JPEG" else ()
         least = 2 if reductions and self.size[0] * self.size[1] > MAX_PIXELS else 1
         scale = next((each for each in reductions if max(self.size) >= each * max(longest_side, 1)), least)
@@ -97,7 +97,7 @@ class Photo:
                 self._decoded[scale] = _displayed(self._reduced(image, scale), self._orientation)
         return self._decoded[scale]
 
-    def _preview(self, longest_side: int) -> Pixels | None:
+    def _small_copy(self, longest_side: int) -> Pixels | None:
         """The library takes only a copy with the picture's shape, turn and colours."""
         width, height = (max(side * longest_side // max(self.size), 1) for side in self._stored_size)
         with _decoding(self._format):
@@ -114,6 +114,8 @@ class Photo:
                 # Pillow's limit is global and takes no account of reduced decoding. Let it parse
                 # the header of a 1 x 1 picture; `_reduced` then calls its decoder directly.
                 return self._reader(io.BytesIO(data[:at] + b"\0\1\0\1" + data[at + 4 :])), (width, height)
+        if self._format == "HEIC" and _is_cut_short(data):  # the library would paint the missing tiles green
+            raise ValueError("it ends within its data")
         image = self._reader(io.BytesIO(data))
         _check_size(*image.size, MAX_PIXELS)
         return image, image.size
@@ -202,6 +204,20 @@ def _jpeg_size_offset(data: bytes) -> int | None:
             break
         at += 2 + int.from_bytes(data[at + 2 : at + 4])
     return None
+
+
+def _is_cut_short(heic: bytes) -> bool:
+    """By the length that the box of the pictures declares."""
+    at = 0
+    while at + 16 <= len(heic):
+        length, kind, long_length = struct.unpack_from(">I4sQ", heic, at)
+        length = long_length if length == 1 else length
+        if length < 8:  # up to the end of the file, or no box at all
+            break
+        at += length
+        if kind == b"mdat" and at > len(heic):
+            return True
+    return False
 
 
 def _orientation(image: Image.Image) -> int:

@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 
 from packshot.vision.jit import fast_kernel
 from packshot.vision.keypoints import FIRST_SIGMA, STEPS, parabola_peak
-from packshot.vision.lanes import Lanes
+from packshot.vision.lanes import LANES, Lanes
 from packshot.vision.llvm import F32, operation, types
 
 Floats = NDArray[np.float32]
 
 GRID = 16  # gradients along each side of a patch
 CELLS = 4  # histograms along each side
-BINS = 8  # directions in a histogram
+BINS = LANES  # directions in a histogram
 LENGTH = CELLS * CELLS * BINS
 SPACING = 1.0  # sigmas between samples
 SHARPER = 1.5  # levels below the blob's own that are sampled: the resampling blurs too

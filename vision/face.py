@@ -32,7 +32,9 @@ from packshot.vision.tint import CELL, cell_chroma, hue_agreement, per_cell
 FACE_BLOCKS = (16, 32, 64)  # in a face: a small product in the photo has no detail for more
 REACHES = (5, 2)  # px that a block may slide: first to correct the pose, then for bent or boxy products
 IMAGINED_BLOCKS = 2  # that do not fit, so that a face with hardly any detail proves little
-_REDUCED = {4: cv2.IMREAD_REDUCED_GRAYSCALE_4, 2: cv2.IMREAD_REDUCED_GRAYSCALE_2, 1: 0}  # no colour flag yet
+CHANCE_CORRELATION = 0.3  # a block that fits no better says nothing about the pose
+# Only the bits for the size: `_decode` adds that for colour.
+_REDUCED = {4: cv2.IMREAD_REDUCED_GRAYSCALE_4, 2: cv2.IMREAD_REDUCED_GRAYSCALE_2, 1: 0}
 
 
 @dataclass(frozen=True)
@@ -150,13 +152,13 @@ def _corrected(
     seen, trust = np.empty(len(found), np.bool_), np.empty(len(found))
     for i in range(len(found)):
         seen[i] = 0 <= found[i, 0] < scene[0] and 0 <= found[i, 1] < scene[1]
-        trust[i] = seen[i] * texture[i] * max(correlation[i] - 0.3, 0) ** 2
+        trust[i] = seen[i] * texture[i] * max(correlation[i] - CHANCE_CORRELATION, 0) ** 2
     moved = refit(pose, centres, found, trust, *size)
     back = apply_to_all(inverse(moved), found)
     for i in range(len(found)):
         trust[i] /= 1 + (back[i, 0] - centres[i, 0]) ** 2 + (back[i, 1] - centres[i, 1]) ** 2
     moved = refit(moved, centres, found, trust, *size)
-    return moved if is_plausible(moved, *size) else pose, seen
+    return (moved if is_plausible(moved, *size) else pose), seen
 
 
 def _inside(pixels: Pixels) -> NDArray[np.uint8]:

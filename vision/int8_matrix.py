@@ -25,6 +25,7 @@ from packshot.vision.llvm import (
     call,
     cgutils,
     fetch_ahead,
+    larger,
     load,
     operation,
     repeated,
@@ -62,7 +63,8 @@ class Int8Matrix:
     """`inputs @ weights.T + bias`, for whole blocks of terms and whole panels of COLUMNS columns."""
 
     def __init__(self, weights: Floats, bias: Floats) -> None:
-        self.panels, self._bias = len(weights) // COLUMNS, bias
+        weights = np.ascontiguousarray(weights, np.float32)
+        self.panels, self._bias = len(weights) // COLUMNS, np.ascontiguousarray(bias, np.float32)
         # A term with small weights tends to have large inputs: meet halfway.
         self._gains = np.sqrt(np.sqrt(np.einsum("ct,ct->t", weights, weights)) + np.float32(1e-12))
         self._weights = _aligned((self.panels, weights.shape[1] // BLOCK), _WEIGHTS)
@@ -74,8 +76,10 @@ class Int8Matrix:
 
     def rounded(self, inputs: Floats) -> NDArray[np.void]:
         """(tiles, blocks, ROWS), for `multiply`."""
+        if inputs.shape[1] != len(self._gains):
+            raise ValueError(f"the matrix takes {len(self._gains)} terms, not {inputs.shape[1]}")
         blocks = np.zeros((math.ceil(len(inputs) / ROWS), self._weights.shape[1], ROWS), _INPUTS)
-        _round_inputs(inputs, self._gains, blocks)
+        _round_inputs(np.ascontiguousarray(inputs, np.float32), self._gains, blocks)
         return blocks
 
     def multiply(self, inputs: NDArray[np.void], out: Floats, first: int, stop: int) -> None:
@@ -102,10 +106,6 @@ def _swapped(builder: Any, block: Any, apart: int) -> Any:
     return builder.shuffle_vector(block, block, ir.VectorType(I32, BLOCK)([i ^ apart for i in range(BLOCK)]))
 
 
-def _larger(builder: Any, first: Any, second: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", first, second), first, second)
-
-
 def _steps(builder: Any, block: Any, reach: Any, length: int, shared: bool) -> tuple[Any, Any]:
     """A block in int8, and each term's worth of a step: the same within a lane, or in both if `shared`.
 
@@ -115,11 +115,11 @@ def _steps(builder: Any, block: Any, reach: Any, length: int, shared: bool) -> t
     energy = builder.fmul(block, block)
     for apart in (16, 8, 4, 1):
         energy = builder.fadd(energy, _swapped(builder, energy, apart))
-        reach = _larger(builder, reach, _swapped(builder, reach, apart))
+        reach = larger(builder, reach, _swapped(builder, reach, apart))
     by_length = builder.fmul(call(builder, f"llvm.sqrt.v{BLOCK}f32", floats, energy), floats(1 / length))
-    worth = builder.fadd(_larger(builder, by_length, builder.fmul(reach, floats(1 / 127))), floats(1e-18))
+    worth = builder.fadd(larger(builder, by_length, builder.fmul(reach, floats(1 / 127))), floats(1e-18))
     if shared:
-        worth = _larger(builder, worth, _swapped(builder, worth, 2))
+        worth = larger(builder, worth, _swapped(builder, worth, 2))
     steps = call(builder, f"llvm.rint.v{BLOCK}f32", floats, builder.fdiv(block, worth))
     return builder.trunc(builder.fptosi(steps, ir.VectorType(I32, BLOCK)), ir.VectorType(I8, BLOCK)), worth
 
@@ -226,7 +226,7 @@ def _tile(builder: Any, *arguments: Any) -> None:
     inputs, weights, blocks, ahead, units, bias, out, out_stride = arguments
     floats = ir.VectorType(F32, 8)
     places = {
-        (row, half): builder.add(stepped(builder, out, out_stride, row), I64(_VECTOR * half))
+        (row, half): builder.add(stepped(builder, out, I64(row), out_stride), I64(_VECTOR * half))
         for row in range(ROWS)
         for half in (0, 1)
     }

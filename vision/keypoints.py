@@ -18,7 +18,7 @@ STEPS = 3  # scales searched in each octave
 # SIFT doubles the picture and starts at 1.6. Starting finer on the picture as it is sees nearly as much.
 FIRST_SIGMA = 1.0
 CAMERA_SIGMA = 0.5  # the blur that a picture already has
-SMALLEST_OCTAVE = 16  # px
+SMALLEST_OCTAVE = 16  # px; the kernels need at least LANES + 2
 BORDER = 3  # px of each octave that hold no blob
 FAINTEST = 1.0  # grey levels; weaker blobs are sensor noise
 
@@ -44,7 +44,9 @@ def find_blobs(grey: NDArray[np.uint8]) -> list[Octave]:
             levels[0] = octaves[-1].levels[STEPS, ::2, ::2]
         else:
             blur(grey.astype(np.float32), _BLURS[0], levels[0])
-        octaves.append(Octave(levels, _blur_and_search(levels), 2 ** len(octaves)))
+        for level in range(1, len(levels)):
+            blur(levels[level - 1], _BLURS[level], levels[level])
+        octaves.append(Octave(levels, _hessian_peaks(levels), 2 ** len(octaves)))
         height, width = (height + 1) // 2, (width + 1) // 2
     return octaves
 
@@ -55,7 +57,7 @@ def _respond(builder: Any, pixels: Any, stride: Any, norm: Any, *responses: Any)
     above, here, below, highest = responses
 
     def at(x: int, y: int) -> Lanes:
-        return Lanes.at(builder, stepped(builder, pixels, stride, y), 4 * x)
+        return Lanes.at(builder, stepped(builder, pixels, I64(y), stride), 4 * x)
 
     xx = at(-1, 0) + at(1, 0) - at(0, 0) * 2
     yy = at(0, -1) + at(0, 1) - at(0, 0) * 2
@@ -70,20 +72,13 @@ def _peak_marks(builder: Any, responses: Any, highest: Any, level_stride: Any) -
     """A bit for each response that none around it exceeds, on its own level or the next ones."""
     rival = Lanes.all(builder, F32(FAINTEST**2))
     for level, x in product((-1, 0, 1), repeat=2):
-        rival = rival.max(Lanes.at(builder, stepped(builder, highest, level_stride, level), 4 * x))
+        rival = rival.max(Lanes.at(builder, stepped(builder, highest, I64(level), level_stride), 4 * x))
     is_peak = builder.fcmp_ordered(">=", Lanes.at(builder, responses).value, rival.value)
     return builder.zext(builder.bitcast(is_peak, ir.IntType(LANES)), I64)
 
 
 @fast_kernel
-def _blur_and_search(levels: NDArray[np.float32]) -> NDArray[np.float32]:
-    for level in range(1, len(levels)):
-        blur(levels[level - 1], _BLURS[level], levels[level])
-    return hessian_peaks(levels, _NORMS)
-
-
-@fast_kernel
-def hessian_peaks(levels: NDArray[np.float32], norms: NDArray[np.float32]) -> NDArray[np.float32]:
+def _hessian_peaks(levels: NDArray[np.float32]) -> NDArray[np.float32]:
     """Rows of x, y, sigma and strength. Works down the picture three rows at a time, to stay in cache."""
     count, height, width = levels.shape
     response = np.zeros((3, count, width + LANES), np.float32)  # row y lies at y % 3
@@ -101,18 +96,22 @@ def hessian_peaks(levels: NDArray[np.float32], norms: NDArray[np.float32]) -> ND
                 _respond(
                     source + at,
                     levels.strides[1],
-                    norms[level],
+                    _NORMS[level],
                     own + above * response.strides[0],
                     own + here * response.strides[0],
                     own + below * response.strides[0],
                     highest.ctypes.data + row + at,
                 )
-        for level in range(1, count - 1 if y >= BORDER else 0):
+        if y < BORDER:
+            continue
+        for level in range(1, count - 1):
             for first in range(BORDER, width - BORDER, LANES):
                 at = level * highest.strides[0] + 4 * first
                 own = response.ctypes.data + here * response.strides[0] + at
                 marks = _peak_marks(own, highest.ctypes.data + at, highest.strides[0])
-                for x in range(first, min(first + LANES, width - BORDER) if marks else 0):
+                if not marks:
+                    continue
+                for x in range(first, min(first + LANES, width - BORDER)):
                     if marks >> (x - first) & 1 and found < len(peaks):
                         value = response[here, level, x]
                         across = parabola_peak(

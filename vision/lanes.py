@@ -6,7 +6,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from packshot.vision.llvm import F32, I64, call, load, repeated, store
+from packshot.vision.llvm import F32, I64, call, larger, load, repeated, store
 
 LANES = 8
 _FLOATS = ir.VectorType(F32, LANES)
@@ -40,8 +40,7 @@ class Lanes:
         store(self.builder, self.builder.add(address, I64(offset)), self.value)
 
     def max(self, other: Lanes) -> Lanes:
-        is_larger = self.builder.fcmp_ordered(">", self.value, other.value)
-        return Lanes(self.builder, self.builder.select(is_larger, self.value, other.value))
+        return Lanes(self.builder, larger(self.builder, self.value, other.value))
 
     def __add__(self, other: Lanes | float) -> Lanes:
         return self._combined(self.builder.fadd, other)

@@ -53,8 +53,13 @@ def store(builder: Any, address: Any, value: Any) -> None:
     builder.store(value, builder.inttoptr(address, value.type.as_pointer()), align=1)
 
 
-def stepped(builder: Any, address: Any, steps: Any, bytes_each: int) -> Any:
-    return builder.add(address, builder.mul(steps, I64(bytes_each)))
+def stepped(builder: Any, address: Any, steps: Any, bytes_each: Any) -> Any:
+    size = I64(bytes_each) if isinstance(bytes_each, int) else bytes_each
+    return builder.add(address, builder.mul(steps, size))
+
+
+def larger(builder: Any, first: Any, second: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", first, second), first, second)
 
 
 def pair_products(builder: Any, pair_address: Any, pairs: Any) -> Any:

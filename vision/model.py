@@ -1,5 +1,6 @@
 """The neural model: what a picture shows, as a vector. It is loaded on first use, once a process."""
 
+import os
 import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -16,6 +17,16 @@ if TYPE_CHECKING:
 
 _networks: dict[ModelIdentity, Network] = {}
 _loading = threading.Lock()
+
+
+def _forget_networks() -> None:
+    """A forked child has none of their threads."""
+    global _loading
+    _loading = threading.Lock()
+    _networks.clear()
+
+
+os.register_at_fork(after_in_child=_forget_networks)
 
 
 class Model:

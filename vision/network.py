@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,12 +16,13 @@ from torch.nn.functional import normalize
 
 from packshot.vision.batching import Batcher
 from packshot.vision.device import best_device, best_dtype, recorded
-from packshot.vision.int8_network import Int8Network, gains_by_int8
+from packshot.vision.int8_layers import move_to_int8, suits_int8
 from packshot.vision.resize import Pixels, resize
+from packshot.vision.workers import Workers
 
 # Rounding depends on a batch's size but not on its other pictures, so every batch has the same size.
 # A CPU gains little from more than one.
-BATCHES = {"cpu": 1, "cuda": 16}
+BATCH_SIZES = {"cpu": 1, "cuda": 16}
 
 
 class Seen(NamedTuple):
@@ -39,7 +39,7 @@ class Network:
         size = settings["crop_size"] if settings.get("do_center_crop") else settings["size"]
         self.side: int = min(size.values()) if isinstance(size, dict) else size
         device = best_device()
-        self._batch = BATCHES[device.type]
+        self._batch = BATCH_SIZES[device.type]
         self._dtype = best_dtype(device)
         self._mean, self._spread = (
             255 * torch.tensor(settings[name], device=device) for name in ("image_mean", "image_std")
@@ -49,12 +49,11 @@ class Network:
         self._head = getattr(vision, "head", None)
         vision.use_head = False  # `_pool` calls it, on the whole grid or a part
         self._pass: Callable[[Tensor], Seen] = self._see
-        self._workers = ThreadPoolExecutor(1, "packshot-model")  # one pass of torch uses the whole device
         if device.type == "cuda":
             with torch.inference_mode():
                 self._pass = recorded(self._see, self._as_batch([]).to(device))
-        elif self._dtype == torch.float32 and gains_by_int8(self._module):
-            self._workers = Int8Network(self._module).workers
+        in_int8 = device.type == "cpu" and self._dtype == torch.float32 and suits_int8(self._module)
+        self._workers = move_to_int8(self._module) if in_int8 else Workers(1)  # torch uses the whole device
         self._batcher = Batcher(self._embed_batch, self._batch, self._workers)
 
     def embed(self, pictures: Sequence[Pixels]) -> NDArray[np.float32]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from packshot.vision.blocks import BLOCK, detail, in_blocks, match_blocks
 from packshot.vision.face import FACE_BLOCKS, Face
-from packshot.vision.geometry import Matrix, area, corners, transform
+from packshot.vision.geometry import Matrix, area, corners, inverse, transform
 from packshot.vision.resize import rescaling
 from packshot.vision.scene import Scene
 from packshot.vision.tint import cell_chroma, chroma_agreement, per_cell
@@ -47,7 +47,7 @@ def compare_variants(scene: Scene, variants: Sequence[tuple[Face, Matrix]]) -> l
     photo_detail, photo_chroma = detail(photo), cell_chroma(photo)
     structure, colour = [], []
     for other, pose in variants:
-        pixels = other.whole.warp(np.linalg.inv(pose) @ to_scene, size, REACH)
+        pixels = other.whole.warp(inverse(pose) @ to_scene, size, REACH)
         blocks = match_blocks(photo_detail, detail(pixels))
         structure.append(blocks.texture * blocks.correlation**3)
         colour.append(chroma_agreement(cell_chroma(pixels, blocks, REACH), photo_chroma, cells))

@@ -22,7 +22,7 @@ def test_embeddings_agree_with_float32_on_the_cpu_and_depend_on_no_other_picture
     gpu = network.Network(folder)
     monkeypatch.setattr(network, "best_device", lambda: torch.device("cpu"))
     monkeypatch.setattr(network, "best_dtype", lambda _: torch.float32)
-    monkeypatch.setattr(network, "gains_by_int8", lambda _: False)
+    monkeypatch.setattr(network, "suits_int8", lambda _: False)
     cpu, boxes = network.Network(folder), np.array([(0, 0, 200, 200), (100, 50, 300, 400)], float)
     together = gpu.embed(pictures)
     cosines = (together * cpu.embed(pictures)).sum(axis=1)

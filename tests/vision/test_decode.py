@@ -52,6 +52,13 @@ def test_a_heic_gives_its_small_copy_only_where_that_is_large_enough(orientation
     assert difference(photo.pixels(320), small) == 0
 
 
+def test_a_tiled_heic_that_is_cut_short_is_refused_but_one_with_a_trailer_is_not():
+    data = saved(PACK.resize((512, 512)), "HEIC", tile_size=128)
+    with pytest.raises(ImageError, match="truncated"):
+        full(data[: len(data) * 3 // 4])
+    assert difference(full(data + b"a maker's notes after the last box"), full(data)) == 0
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_format_decodes_and_its_truncation_is_named(kind):
     data = saved(PACK, kind)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
+from packshot.vision.int8_layers import gelu
 from packshot.vision.int8_matrix import BLOCK, ROWS, Int8Matrix, is_supported
-from packshot.vision.int8_network import gelu
 
 pytestmark = pytest.mark.skipif(not is_supported(), reason="needs AVX2")
 

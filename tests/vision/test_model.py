@@ -1,4 +1,7 @@
+import os
 import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import huggingface_hub
@@ -43,7 +46,7 @@ def test_an_embedding_depends_on_neither_its_batch_nor_other_threads(model, pict
 
 def test_the_padded_batches_of_a_gpu_give_the_same_embeddings(model, pictures, monkeypatch):
     alone = model.embed(pictures)
-    monkeypatch.setitem(network.BATCHES, "cpu", 2)
+    monkeypatch.setitem(network.BATCH_SIZES, "cpu", 2)
     padding = network.Network(model_folder(model.identity))
     monkeypatch.setattr(model, "_network", lambda: padding)
     batched = model.embed(pictures)
@@ -58,11 +61,32 @@ def test_int8_gives_the_embeddings_of_float32_and_leaves_torch_its_threads(name,
     monkeypatch.setattr(network, "best_device", lambda: torch.device("cpu"))
     monkeypatch.setattr(network, "best_dtype", lambda _: torch.float32)
     quick = network.Network(folder).embed(pictures)
-    monkeypatch.setattr(network, "gains_by_int8", lambda _: False)
+    monkeypatch.setattr(network, "suits_int8", lambda _: False)
     exact = network.Network(folder).embed(pictures)
     assert 0.997 < (quick * exact).sum(axis=1).min() < 0.99999
     with ThreadPoolExecutor(1) as new:
         assert new.submit(torch.get_num_threads).result() == torch.get_num_threads() == threads
+
+
+def test_the_model_works_in_a_forked_child_and_after_the_main_thread_has_returned():
+    script = f"""
+import os, signal, threading, numpy as np
+from packshot.vision.model import Model
+from packshot.vision.model_files import identify
+model = Model(identify({SMALL!r}))
+def embed():
+    print(len(model.embed([np.zeros((8, 8, 3), np.uint8)] * 2)), flush=True)
+embed()
+if not os.fork():
+    signal.alarm(100)
+    embed()
+    os._exit(0)
+os.wait()
+threading.Thread(target=lambda: (threading.main_thread().join(), embed())).start()
+"""
+    one_core = os.environ | {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}  # neither survives a fork
+    done = subprocess.run([sys.executable, "-c", script], env=one_core, capture_output=True, timeout=200)
+    assert done.stdout.split() == [b"2"] * 3, done.stderr
 
 
 def test_a_pooled_region_is_most_like_what_it_holds(model, pictures):
