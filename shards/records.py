@@ -19,7 +19,7 @@ from packshot.shards import keys
 from packshot.shards.interface import ImageRecord
 from packshot.shards.transaction import Transaction, parsing
 from packshot.vision.coded import CodedFeatures
-from packshot.vision.jit import kernel
+from packshot.vision.jit import brief_kernel
 
 MAX_FEATURES = 4096  # of one catalog image
 MAX_SIDE = 1024  # pixels
@@ -213,7 +213,7 @@ def encode_features(size: tuple[int, int], rows: NDArray[np.void]) -> bytes:
     return _PICTURE_SIZE.pack(*size) + rows.tobytes()
 
 
-@kernel
+@brief_kernel
 def _unpacked(rows: NDArray[np.void]) -> tuple[NDArray[np.float32], NDArray[np.int32], NDArray[np.uint64]]:
     keypoints = np.empty((len(rows), 4), np.float32)
     words, codes = np.empty((len(rows), 1), np.int32), np.empty((len(rows), 1), np.uint64)

@@ -23,7 +23,7 @@ from packshot.vision.geometry import (
     refit,
     transform,
 )
-from packshot.vision.jit import kernel
+from packshot.vision.jit import brief_kernel
 from packshot.vision.margin import foreground, is_backdrop
 from packshot.vision.resize import Pixels, Size, rescaling, resize
 from packshot.vision.scene import Scene
@@ -113,7 +113,7 @@ def check_face(scene: Scene, face: Face, matrix: Matrix) -> FaceCheck:
     )
 
 
-@kernel
+@brief_kernel
 def _enclosed_misfit(fit: NDArray[np.float64]) -> NDArray[np.float64]:
     """How far each block falls short of the best on all four sides of it.
 
@@ -137,7 +137,7 @@ def _colour_trust(template: Template, fit: NDArray[np.float64]) -> Floats:
     return per_cell(template.inside, template.size) * per_cell(fit**2, template.size)
 
 
-@kernel
+@brief_kernel
 def _corrected(
     pose: Matrix,
     centres: Points,

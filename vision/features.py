@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from packshot.vision.descriptors import LENGTH, describe
-from packshot.vision.jit import kernel
+from packshot.vision.jit import brief_kernel
 from packshot.vision.keypoints import find_blobs
 from packshot.vision.resize import Pixels
 
@@ -45,7 +45,7 @@ def _falling(values: NDArray[np.float32]) -> NDArray[np.int64]:
     return np.sort(np.arange(len(values)) - (values.view(np.int32).astype(np.int64) << 32)) & 0xFFFFFFFF
 
 
-@kernel
+@brief_kernel
 def _merit(
     blobs: NDArray[np.float32], steps: NDArray[np.int64], per_pixel: float, strongest_first: NDArray[np.int64]
 ) -> NDArray[np.float32]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from packshot.vision.coded import CodedFeatures
-from packshot.vision.jit import kernel
+from packshot.vision.jit import brief_kernel, kernel
 from packshot.vision.resize import Size
 
 Matrix = NDArray[np.float64]  # (3, 3), from the catalog picture's pixels to the photo's
@@ -73,7 +73,7 @@ def overlap(first: Points, second: Points) -> float:
     return float(shared) / max(min(area(first), area(second)), 1e-9)
 
 
-@kernel
+@brief_kernel
 def match_codes(
     photo_words: NDArray[np.int32],
     photo_codes: NDArray[np.uint64],
@@ -102,7 +102,7 @@ def match_codes(
     return pairs[:found]
 
 
-@kernel
+@brief_kernel
 def _closest_first(
     pairs: NDArray[np.int64], picture: NDArray[np.float32], photo: NDArray[np.float32]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
@@ -228,7 +228,7 @@ def _apply(m: Matrix, x: float, y: float) -> tuple[float, float, float]:
     return (m[0, 0] * x + m[0, 1] * y + m[0, 2]) / depth, (m[1, 0] * x + m[1, 1] * y + m[1, 2]) / depth, depth
 
 
-@kernel
+@brief_kernel
 def apply_to_all(m: Matrix, points: Points) -> Points:
     mapped = np.empty((len(points), 2))
     for i in range(len(points)):
@@ -304,7 +304,7 @@ def _product(left: Matrix, right: Matrix) -> Matrix:
     return result
 
 
-@kernel
+@brief_kernel
 def inverse(m: Matrix) -> Matrix:
     result = np.empty((3, 3))
     for i in range(3):

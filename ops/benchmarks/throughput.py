@@ -29,7 +29,7 @@ from packshot.client.sources import read_source
 from packshot.proto.requests import Row
 
 CORES = os.cpu_count() or 1
-ROUNDS = 3
+ROUNDS = 5
 SLOW_SAMPLE = 60  # photos, of the sets on which most need the model
 NEURAL = "SigLIP2 + faiss"
 
