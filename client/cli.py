@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import logging
 import os
 import sys
 import warnings
@@ -33,25 +32,17 @@ if TYPE_CHECKING:
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         """Expected errors become one line and exit status 1."""
+        from packshot.client.notices import showing_notices
+
         warnings.filterwarnings("ignore", module="PIL")  # about metadata that viewers ignore too
         os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # our errors say what its log would
-        notices = _Notices()
-        logging.getLogger("packshot").addHandler(notices)
         try:
-            return super().invoke(ctx)
+            with showing_notices():
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly, as `| head` expects
         except (PackshotError, OSError) as error:
             raise click.ClickException(printable(str(error))) from error
-        finally:
-            logging.getLogger("packshot").removeHandler(notices)
-
-
-class _Notices(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        from tqdm import tqdm
-
-        tqdm.write(record.getMessage(), sys.stderr)  # above the progress bar, if there is one
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

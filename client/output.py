@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import click
 
 from packshot.client.images import full_path
-from packshot.proto.fetching import without_credentials
 from packshot.proto.results import Duplicate, RowFailure, RowWarning
 
 
 def list_failures(failures: Sequence[RowFailure | RowWarning], prefix: str = "") -> None:
+    from packshot.proto.fetching import without_credentials
+
     for failure in failures:
         names_it = not failure.image or failure.image == full_path(failure.origin)
         image = "" if names_it else f" [{without_credentials(failure.image)}]"

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import logging
 import os
 import signal
 import sys
@@ -76,6 +75,8 @@ def serve(
 ) -> None:
     """Serve a catalog, new or not, from this process, until it is interrupted."""
     access = _access(host, tls_cert, tls_key)
+
+    import logging
 
     from packshot.client.local import announce_compilation
     from packshot.cluster.front import Front
