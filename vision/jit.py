@@ -1,4 +1,4 @@
-"""How every kernel is compiled: cached on disk, without the GIL, and without bounds checks."""
+"""How every kernel is compiled: cached on disk, without bounds checks, and most without the GIL."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
