@@ -75,7 +75,7 @@ def test_a_blank_catalog_image_has_no_colour_words_and_is_weighed_too(tmp_path):
     with Client.open(tmp_path, model=MODEL) as shop:
         shop.add("blank", Image.new("RGB", (200, 200), "white"))
         shop.add("orange", plain_thing("orange", 0))
-        candidates = shop.search(plain_thing("orange", 1)).candidates
+        candidates = shop.search(plain_thing("orange", 1), top=21).candidates  # a long list takes the model
     assert [each.product_id for each in candidates] == ["orange", "blank"]
 
 
