@@ -10,13 +10,13 @@ from packshot.vision.jit import kernel
 from packshot.vision.llvm import (
     I1,
     I8,
+    I16,
     I32,
     I64,
     call,
     cgutils,
     load,
     operation,
-    pair_products,
     repeated,
     stepped,
     store,
@@ -55,13 +55,24 @@ class Centres:
         return _nearest(steps, groups, self._tiles, self._half_norms, self._firsts, keep)
 
 
+def _pair_products(builder: Any, pair_address: Any, pairs: Any) -> Any:
+    """The int32 dot product of one int16 pair with each of a vector's pairs: one instruction on x86."""
+    lanes = pairs.type.count // 2
+    wide, sums = ir.VectorType(I32, 2 * lanes), ir.VectorType(I32, lanes)
+    copies = repeated(builder, load(builder, pair_address, I32), lanes)
+    own = builder.bitcast(copies, ir.VectorType(I16, 2 * lanes))
+    products = builder.mul(builder.sext(own, wide), builder.sext(pairs, wide))
+    even, odd = (sums(list(range(first, 2 * lanes, 2))) for first in (0, 1))
+    return builder.add(*(builder.shuffle_vector(products, products, half) for half in (even, odd)))
+
+
 @operation(types.int64(types.int64, types.int64, types.int64, types.int64, types.int64))
 def _measure_tile(builder: Any, point: Any, tile: Any, pairs: Any, half_norms: Any, out: Any) -> Any:
     """Writes each centre's half norm less its product with the point to `out`, and returns the least."""
     left = cgutils.alloca_once_value(builder, load(builder, half_norms, ir.VectorType(I32, TILE)))
     with cgutils.for_range(builder, pairs) as loop:
         theirs = load(builder, stepped(builder, tile, loop.index, 2 * TILE), ir.VectorType(I8, 2 * TILE))
-        products = pair_products(builder, stepped(builder, point, loop.index, 4), theirs)
+        products = _pair_products(builder, stepped(builder, point, loop.index, 4), theirs)
         builder.store(builder.sub(builder.load(left), products), left)
     store(builder, out, builder.load(left))
     return builder.sext(call(builder, f"llvm.vector.reduce.smin.v{TILE}i32", I32, builder.load(left)), I64)

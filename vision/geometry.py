@@ -23,7 +23,6 @@ GROWN = 3  # the best supported poses are refined
 TOLERANCES = (0.08, 0.05, 0.035, 0.025)
 MAX_TURN = 0.6  # radians between a feature's direction and the one that the pose predicts
 MAX_GROWTH = 1.7  # the same for its size, as a factor
-SAME_PLACE = 1.5  # px, across and down together
 # How many points it takes to move each entry of a homography. Perspective needs most, or few points go wild.
 STIFFNESS = np.array([0.01, 0.01, 1e-6, 0.01, 0.01, 1e-6, 0.02, 0.02])
 
@@ -212,14 +211,16 @@ def _agree(
         if 1 / MAX_GROWTH < growth < MAX_GROWTH and turned > math.cos(MAX_TURN):
             weights[i] = quality[i]
             for j in range(i):
-                if weights[j] > 0 and (
-                    abs(x - source[j, 0]) + abs(y - source[j, 1]) < SAME_PLACE
-                    or abs(target[i, 0] - target[j, 0]) + abs(target[i, 1] - target[j, 1]) < SAME_PLACE
-                ):
+                if weights[j] > 0 and (_same_place(source, i, j) or _same_place(target, i, j)):
                     weights[i] = 0
                     break
             total += weights[i]
     return total
+
+
+@kernel
+def _same_place(points: NDArray[np.float64], i: int, j: int) -> bool:
+    return bool(abs(points[i, 0] - points[j, 0]) + abs(points[i, 1] - points[j, 1]) < 1.5)
 
 
 @kernel

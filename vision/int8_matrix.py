@@ -16,6 +16,7 @@ from numba.core.registry import cpu_target
 from numpy.typing import NDArray
 
 from packshot.vision.jit import kernel
+from packshot.vision.lanes import Lanes
 from packshot.vision.llvm import (
     F32,
     I8,
@@ -238,17 +239,13 @@ def _tile(builder: Any, *arguments: Any) -> None:
         own = stepped(builder, inputs, loop.index, ROWS * _INPUTS.itemsize)
         sums = _block_sums(builder, own, stepped(builder, weights, loop.index, _WEIGHTS.itemsize))
         for (row, half), total in totals.items():
-            worth = repeated(
-                builder, load(builder, builder.add(own, I64(row * _INPUTS.itemsize + BLOCK)), F32), 8
-            )
+            worth = Lanes.one_at(builder, own, row * _INPUTS.itemsize + BLOCK).value
             builder.store(
                 call(builder, "llvm.fmuladd.v8f32", floats, sums[row, half], worth, builder.load(total)),
                 total,
             )
     for (row, half), place in places.items():
-        unit, offset = (
-            load(builder, builder.add(each, I64(_VECTOR * half)), floats) for each in (units, bias)
-        )
+        unit, offset = (Lanes.at(builder, each, _VECTOR * half).value for each in (units, bias))
         store(builder, place, builder.fadd(builder.fmul(builder.load(totals[row, half]), unit), offset))
 
 

@@ -62,17 +62,6 @@ def larger(builder: Any, first: Any, second: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", first, second), first, second)
 
 
-def pair_products(builder: Any, pair_address: Any, pairs: Any) -> Any:
-    """The int32 dot product of one int16 pair with each of a vector's pairs: one instruction on x86."""
-    lanes = pairs.type.count // 2
-    wide, sums = ir.VectorType(I32, 2 * lanes), ir.VectorType(I32, lanes)
-    copies = repeated(builder, load(builder, pair_address, I32), lanes)
-    own = builder.bitcast(copies, ir.VectorType(I16, 2 * lanes))
-    products = builder.mul(builder.sext(own, wide), builder.sext(pairs, wide))
-    even, odd = (sums(list(range(first, 2 * lanes, 2))) for first in (0, 1))
-    return builder.add(*(builder.shuffle_vector(products, products, half) for half in (even, odd)))
-
-
 def fetch_ahead(builder: Any, address: Any, keep: int) -> None:
     """Starts to bring a cache line in: for one use (`keep` 0) or to stay near (3). It never faults."""
     read, data = I32(0), I32(1)
