@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from packshot.client.images import ImageLike, PathLike, check_image_file, full_path, naming, read_image
+from packshot.client.interrupts import interruptible
 from packshot.client.paging import each_product
 from packshot.client.progress import Progress
 from packshot.proto.errors import InvalidArgumentError
@@ -36,6 +37,7 @@ class Client:
         self._folder = folder  # of an embedded catalog
 
     @classmethod
+    @interruptible
     def open(
         cls,
         folder: PathLike,
@@ -57,6 +59,7 @@ class Client:
         return cls(LocalService(path, options), path)
 
     @classmethod
+    @interruptible
     def connect(
         cls,
         address: str | Iterable[str],
@@ -79,6 +82,7 @@ class Client:
         key = os.environ.get("PACKSHOT_KEY") if key is None else key
         return cls(RemoteService(addresses, key and key.strip(), trust_in(tls), timeout, retry))
 
+    @interruptible
     def search(
         self,
         image: ImageLike,
@@ -116,6 +120,7 @@ class Client:
         with naming(image):
             return self._service.search(read_image(image), options)
 
+    @interruptible
     def ingest(
         self,
         source: PathLike | Iterable[PathLike],
@@ -145,6 +150,7 @@ class Client:
         options = LoadOptions(progress, columns, sync, max_removal, dry_run, Path(failed) if failed else None)
         return load(self._service, [Path(each) for each in sources], self._folder, options)
 
+    @interruptible
     def add(
         self,
         product_id: str,
@@ -174,14 +180,17 @@ class Client:
         with naming(pictures[0]) if len(pictures) == 1 else nullcontext():
             return self._service.add(product_id, images, {} if metadata is None else metadata, replace)
 
+    @interruptible
     def get(self, product_id: str) -> Product | None:
         """The product's metadata and images, or None if it is not in the catalog."""
         return self._service.get(product_id)
 
+    @interruptible
     def picture(self, product_id: str, image_id: str) -> bytes | None:
         """The catalog's copy of one image as a JPEG, or None if there is no such image."""
         return self._service.picture(product_id, image_id)
 
+    @interruptible
     def update(self, product_id: str, metadata: Metadata, replace: bool = False) -> Product | None:
         """Set metadata fields, and drop those set to None. `replace` drops all the others too.
 
@@ -189,10 +198,12 @@ class Client:
         """
         return self._service.update(product_id, metadata, replace)
 
+    @interruptible
     def delete(self, product_id: str) -> bool:
         """Remove a product with its images. False if there was none."""
         return self._service.delete(product_id)
 
+    @interruptible
     def duplicates(self, similar: bool = False, progress: Progress = False) -> builtins.list[Duplicate]:
         """Products that have the same file. `similar` adds those that look alike, at one search an image."""
         from packshot.client.duplicates import find_duplicates
@@ -211,18 +222,22 @@ class Client:
         """The products in the order of their ids: all, or the first `limit` whose ids come `after` one."""
         return list(self.products(filter, after=after, limit=limit))
 
+    @interruptible
     def stats(self) -> CatalogStats:
         return self._service.stats()
 
+    @interruptible
     def backup(self, file: PathLike) -> int:
         """Save the catalog in a file of this machine, while it is in use. Returns how many products."""
         return self._service.backup(Path(file))
 
+    @interruptible
     def restore(self, file: PathLike) -> CatalogStats:
         """Load a backup: into a folder that has no catalog yet, or into a server's empty catalog."""
         self._service.restore(Path(file))
         return self.stats()
 
+    @interruptible
     def close(self) -> None:
         self._service.close()
 

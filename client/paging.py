@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from packshot.client.interrupts import interruptible
 from packshot.proto.errors import InvalidArgumentError
 from packshot.proto.filters import Filter
 from packshot.proto.requests import MAX_PAGE, Service
@@ -15,7 +16,7 @@ def each_product(
         raise InvalidArgumentError(f"limit must be a whole number above 0, not {limit!r}")
     while limit != 0:
         wanted = min(limit or MAX_PAGE, MAX_PAGE)
-        page = service.list(after or None, wanted, filter)
+        page = interruptible(service.list)(after or None, wanted, filter)
         yield from page
         if len(page) < wanted:
             return

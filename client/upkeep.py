@@ -3,11 +3,13 @@
 from pathlib import Path
 
 from packshot.client.images import PathLike
+from packshot.client.interrupts import interruptible
 from packshot.client.progress import Progress, advancing
 from packshot.proto.requests import CatalogOptions
 from packshot.proto.results import CheckReport
 
 
+@interruptible
 def check(folder: PathLike) -> CheckReport:
     """List the damage in a folder. This changes nothing, and the catalog may be in use."""
     from packshot.cluster.inspection import check_folder
@@ -15,6 +17,7 @@ def check(folder: PathLike) -> CheckReport:
     return check_folder(Path(folder).expanduser().resolve())
 
 
+@interruptible
 def reindex(
     folder: PathLike,
     *,

@@ -11,7 +11,6 @@ from packshot.cluster.coordinator import Coordinator
 from packshot.cluster.layout import replica_path
 from packshot.proto.errors import CatalogReplacedError
 from packshot.shards.environment import identity_of
-from packshot.vision.jit import interruptible
 
 
 def renewing[Kind: Coordinator](first: Kind, folder: Path, reopen: Callable[[], Kind]) -> Kind:
@@ -35,7 +34,6 @@ class _Renewing:
         if not hasattr(type(self._coordinator), name):
             return getattr(self._current(), name)
 
-        @interruptible()
         def call(*arguments: Any, **named: Any) -> Any:
             while True:
                 coordinator = self._current()

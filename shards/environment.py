@@ -45,7 +45,7 @@ def structural_faults(path: Path) -> list[str]:
 
 
 class Environment:
-    """Ctrl-C may come between any two lines of Python, so locks are taken only by `with` on a plain lock."""
+    """Ctrl-C may come between any two of our lines, so locks are taken only by `with` on a plain lock."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

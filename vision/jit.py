@@ -1,7 +1,6 @@
 """How every kernel is compiled: cached on disk, without bounds checks, and most without the GIL."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import cast
 
 import numba
@@ -20,17 +19,3 @@ def fast_kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Also lets the compiler reorder floating-point sums, which it needs to vectorise them."""
     compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=True)(function)
     return cast(Callable[P, R], compiled)
-
-
-@contextmanager
-def interruptible() -> Iterator[None]:
-    """numba turns a Ctrl-C that comes while a kernel returns an array into a SystemError."""
-    try:
-        yield
-    except SystemError as error:
-        cause = error.__cause__
-        while isinstance(cause, SystemError):
-            cause = cause.__cause__
-        if isinstance(cause, KeyboardInterrupt):
-            raise cause from None
-        raise

@@ -18,6 +18,11 @@ def test_ctrl_c_loses_nothing_and_leaves_the_client_usable(scenario, rounds):
     assert scenario("crashes", "interrupt", rounds)["acknowledged"] > rounds
 
 
+@pytest.mark.parametrize("rounds", [600, pytest.param(20_000, marks=LONG)])
+def test_ctrl_c_at_any_line_ends_the_call_and_leaves_no_lock_held(scenario, rounds):
+    assert scenario("interrupts", rounds)["rounds"] == rounds
+
+
 @pytest.mark.parametrize("rounds", [6, pytest.param(60, marks=LONG)])
 def test_a_full_disk_is_an_error_and_loses_nothing(scenario, namespaces, rounds):
     assert scenario("crashes", "full", rounds, under=namespaces)["refused"] >= rounds / 3
