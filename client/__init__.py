@@ -1,34 +1,50 @@
-"""How people call Packshot. Importing this loads no NumPy, Pillow, OpenCV or numba."""
+"""How people call Packshot. A name is imported at its first use, so that a command starts quickly."""
 
-from packshot.client.client import Client
-from packshot.client.upkeep import check, reindex
-from packshot.proto.errors import (
-    AccessError,
-    BackupError,
-    CatalogError,
-    CatalogNotFoundError,
-    DeadlineError,
-    ImageError,
-    InvalidArgumentError,
-    ManifestError,
-    OverloadedError,
-    PackshotError,
-    ShardUnavailableError,
-    SyncRefusedError,
-    UnavailableError,
-)
-from packshot.proto.results import (
-    Candidate,
-    CatalogStats,
-    CheckReport,
-    Duplicate,
-    IngestReport,
-    Product,
-    ProductImage,
-    RowFailure,
-    RowWarning,
-    SearchResult,
-)
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from packshot.client.client import Client
+    from packshot.client.upkeep import check, reindex
+    from packshot.proto.errors import (
+        AccessError,
+        BackupError,
+        CatalogError,
+        CatalogNotFoundError,
+        DeadlineError,
+        ImageError,
+        InvalidArgumentError,
+        ManifestError,
+        OverloadedError,
+        PackshotError,
+        ShardUnavailableError,
+        SyncRefusedError,
+        UnavailableError,
+    )
+    from packshot.proto.results import (
+        Candidate,
+        CatalogStats,
+        CheckReport,
+        Duplicate,
+        IngestReport,
+        Product,
+        ProductImage,
+        RowFailure,
+        RowWarning,
+        SearchResult,
+    )
+else:
+
+    def __getattr__(name: str) -> object:
+        if name in __all__:
+            for home in ("proto.errors", "proto.results", "client.client", "client.upkeep"):
+                if hasattr(module := import_module(f"packshot.{home}"), name):
+                    return getattr(module, name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__
+
 
 __all__ = [
     "AccessError",

@@ -106,9 +106,6 @@ def duplicates(open_shop: Callable[..., Client], similar: bool, as_json: bool) -
         say("No duplicates", err=True)
 
 
-PRODUCT_COMMANDS = (list_products, get, update, delete, duplicates)
-
-
 def _for_each(product_ids: tuple[str, ...], act: Callable[[str], bool]) -> None:
     """`act` tells whether it found the product."""
     missing = [product_id for product_id in product_ids if not act(product_id)]

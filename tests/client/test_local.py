@@ -64,6 +64,26 @@ assert not heavy, heavy
     subprocess.run([sys.executable, "-c", script], check=True, stdout=subprocess.DEVNULL)
 
 
+def test_the_list_of_commands_imports_none_of_them():
+    script = """
+import sys
+from packshot.client.cli import main
+main(["--help"], standalone_mode=False)
+print([name for name in sys.modules if name.startswith("packshot.")])
+"""
+    output = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert "Say which product" in output
+    assert output.splitlines()[-1] == "['packshot.client', 'packshot.client.cli']"
+
+
+def test_every_public_name_can_be_imported_and_no_other():
+    names = {}
+    exec("from packshot.client import *", names)
+    assert names["Client"] is Client and callable(names["check"]) and names["Product"].__name__ == "Product"
+    with pytest.raises(ImportError):
+        exec("from packshot.client import Path", names)
+
+
 def test_compiling_our_kernels_is_announced_once(tmp_path):
     script = """
 import sys, numba

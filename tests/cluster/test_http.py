@@ -427,6 +427,7 @@ def test_a_cluster_serves_http_and_logs_to_its_folder(cluster, shots, eventually
 def test_only_a_server_imports_the_web_framework():
     script = """
 import sys, packshot.client.cli, packshot.client.remote
+list(packshot.client.cli.main.commands.values())
 import packshot.cluster.control, packshot.cluster.coordinator
 assert not {"fastapi", "starlette", "uvicorn", "pydantic", "prometheus_client"} & set(sys.modules)
 """

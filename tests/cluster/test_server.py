@@ -230,4 +230,5 @@ assert not heavy, heavy
 
 def test_serving_and_embedded_use_import_no_ray():
     script = "import sys, packshot.client.cli, packshot.cluster.front, packshot.cluster.served\n"
+    script += "list(packshot.client.cli.main.commands.values())\n"
     subprocess.run([sys.executable, "-P", "-c", script + "assert 'ray' not in sys.modules"], check=True)
