@@ -5,7 +5,6 @@ python ops/benchmarks/cold_start.py
 
 import statistics
 import subprocess
-import sys
 import sysconfig
 import tempfile
 import time
