@@ -43,7 +43,7 @@ else:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:
-        return __all__
+        return [*globals(), *__all__]
 
 
 __all__ = [

@@ -7,6 +7,7 @@ lost. Python 3.14 also skips the `__exit__` of any `with` that is interrupted as
 
 import _thread
 import functools
+import os
 import signal
 import threading
 import time
@@ -15,7 +16,7 @@ from opcode import opmap
 from types import FrameType
 
 PAUSE = 0.001  # seconds before the signal comes again
-PATIENCE = 100  # times. After that the call is most likely blocked, which is a safe place too
+PATIENCE = 0.1  # seconds. After that the call is most likely blocked, which is a safe place too
 
 
 def interruptible[**P, R](function: Callable[P, R]) -> Callable[P, R]:
@@ -25,8 +26,7 @@ def interruptible[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     def call(*arguments: P.args, **named: P.kwargs) -> R:
         handler = _Handler()
         try:
-            if _in_main_thread() and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-                signal.signal(signal.SIGINT, handler)
+            handler.enter()
             return function(*arguments, **named)
         except SystemError as error:  # what numba makes of a Ctrl-C while a kernel returns an array
             cause = error.__cause__
@@ -36,33 +36,45 @@ def interruptible[**P, R](function: Callable[P, R]) -> Callable[P, R]:
                 raise cause from None
             raise
         finally:
-            if signal.getsignal(signal.SIGINT) is handler:
-                signal.signal(signal.SIGINT, signal.default_int_handler)
+            handler.leave()
 
     return call
 
 
 class _Handler:
-    delays = 0
+    due: float | None = None  # while a signal is on its way again: from when it is raised at any place
 
     def __call__(self, number: int, frame: FrameType | None) -> None:
-        if self.delays >= PATIENCE or (frame and _is_safe(frame)):
-            self.delays = 0
+        now = time.monotonic()
+        if (self.due is not None and now >= self.due) or (frame and _is_safe(frame)):
+            self.due = None
             raise KeyboardInterrupt
-        self.delays += 1
-        _thread.start_new_thread(_send_again, (threading.get_ident(),))  # threading.Thread takes locks
+        self.due = self.due or now + PATIENCE
+        _thread.start_new_thread(_send_again, ())  # threading.Thread takes locks
+
+    def enter(self) -> None:
+        in_main_thread = threading.get_ident() == threading.main_thread().ident
+        if in_main_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            signal.signal(signal.SIGINT, self)
+
+    def leave(self) -> None:
+        """A signal that is on its way ends this call: a run of short ones could pass it on for ever."""
+        try:
+            if self.due is not None:
+                self.due = time.monotonic()
+                for _ in range(1000):  # until it comes; one long sleep would miss it as it begins
+                    time.sleep(PAUSE)
+        finally:
+            if signal.getsignal(signal.SIGINT) is self:
+                signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def _send_again(thread: int) -> None:
+def _send_again() -> None:
     time.sleep(PAUSE)
-    signal.pthread_kill(thread, signal.SIGINT)
+    os.kill(os.getpid(), signal.SIGINT)
 
 
 def _is_safe(frame: FrameType) -> bool:
     module: str = frame.f_globals.get("__name__", "")
     begins_with = frame.f_code.co_code[frame.f_lasti - 2] == opmap["LOAD_SPECIAL"]  # 2 bytes an instruction
     return module.startswith("packshot.") and module != __name__ and not begins_with
-
-
-def _in_main_thread() -> bool:
-    return threading.get_ident() == threading.main_thread().ident

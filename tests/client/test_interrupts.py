@@ -32,11 +32,17 @@ def test_other_threads_leave_the_handler_alone():
     assert during is signal.default_int_handler
 
 
+def test_a_call_that_ends_before_a_safe_place_comes_is_interrupted_at_its_end():
+    with pytest.raises(KeyboardInterrupt):
+        interruptible(signal.raise_signal)(signal.SIGINT)
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
 def test_a_blocked_call_is_interrupted_too():
     @interruptible
     def blocked():
         signal.raise_signal(signal.SIGINT)
-        Event().wait(60)
+        Event().wait(10)
 
     with pytest.raises(KeyboardInterrupt):
         blocked()

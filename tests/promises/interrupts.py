@@ -1,5 +1,5 @@
 """Presses Ctrl-C again and again in one process, in calls that are short enough to be hit at every line.
-`interrupts.py ROUNDS`."""
+`interrupts.py embedded|remote ROUNDS`."""
 
 import faulthandler
 import random
@@ -7,8 +7,10 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from packshot.client import Client
 
 from .support import assert_searchable, contents, new_catalog, picture, report
 
@@ -21,13 +23,28 @@ for line in sys.stdin:
 """
 
 
-def main(rounds):
+@contextmanager
+def client(how):
+    with new_catalog(Path("catalog"), shards=2) as shop:
+        for seed in range(4):
+            shop.add(str(seed), picture(seed), {"shelf": seed})
+        if how == "embedded":
+            yield shop
+            return
+    command = [Path(sys.executable).with_name("packshot"), "serve", "--data", "catalog", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+        try:
+            with Client.connect(server.stdout.readline().split()[-1]) as shop:
+                yield shop
+        finally:
+            server.terminate()
+
+
+def main(how, rounds):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
     rng, slowest = random.Random(0), 0
     keyboard = subprocess.Popen([sys.executable, "-I", "-c", KEYBOARD], stdin=subprocess.PIPE, bufsize=0)
-    with keyboard, new_catalog(Path("catalog"), shards=2) as shop:
-        for seed in range(4):
-            shop.add(str(seed), picture(seed), {"shelf": seed})
+    with keyboard, client(how) as shop:
         state = contents(shop)
         calls = [
             lambda: shop.get("0"),
@@ -54,4 +71,4 @@ def main(rounds):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main(sys.argv[1], int(sys.argv[2]))

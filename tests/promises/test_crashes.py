@@ -18,9 +18,10 @@ def test_ctrl_c_loses_nothing_and_leaves_the_client_usable(scenario, rounds):
     assert scenario("crashes", "interrupt", rounds)["acknowledged"] > rounds
 
 
-@pytest.mark.parametrize("rounds", [600, pytest.param(20_000, marks=LONG)])
-def test_ctrl_c_at_any_line_ends_the_call_and_leaves_no_lock_held(scenario, rounds):
-    assert scenario("interrupts", rounds)["rounds"] == rounds
+@pytest.mark.parametrize("how", ["embedded", "remote"])
+@pytest.mark.parametrize("rounds", [300, pytest.param(10_000, marks=LONG)])
+def test_ctrl_c_at_any_line_ends_the_call_and_leaves_no_lock_held(scenario, how, rounds):
+    assert scenario("interrupts", how, rounds)["rounds"] == rounds
 
 
 @pytest.mark.parametrize("rounds", [6, pytest.param(60, marks=LONG)])
