@@ -100,8 +100,9 @@ def test_writes_and_searches_go_on_across_switches(folder, tmp_path, remembered,
         finally:
             stop.set()
         searcher.result()
-        assert contents(shop) == writer.result()
-        assert_searchable(shop, writer.result(), 5)
+        state = writer.result()  # waits for its last write
+        assert contents(shop) == state
+        assert_searchable(shop, state, 5)
     assert not check(folder).faults
 
 
