@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 from packshot.client.images import ImageLike, PathLike, check_image_file, full_path, naming, read_image
 from packshot.client.interrupts import interruptible
+from packshot.client.local import LocalService
 from packshot.client.paging import each_product
 from packshot.client.progress import Progress
 from packshot.proto.errors import InvalidArgumentError
@@ -25,7 +26,6 @@ from packshot.proto.results import (
 )
 
 if TYPE_CHECKING:
-    from packshot.client.local import LocalService
     from packshot.client.remote import RemoteService
 
 
@@ -52,8 +52,6 @@ class Client:
         If there is none, the first `add` or `ingest` creates it, with these options; until then
         every other call raises CatalogNotFoundError.
         """
-        from packshot.client.local import LocalService
-
         path = Path(folder).expanduser().resolve()
         options = CatalogOptions(shards, preset, model, None if vocabulary is None else Path(vocabulary))
         return cls(LocalService(path, options), path)

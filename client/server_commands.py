@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import logging
 import os
 import signal
 import sys
@@ -75,8 +76,6 @@ def serve(
 ) -> None:
     """Serve a catalog, new or not, from this process, until it is interrupted."""
     access = _access(host, tls_cert, tls_key)
-
-    import logging
 
     from packshot.client.local import announce_compilation
     from packshot.cluster.front import Front

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from packshot.client.images import PathLike
 from packshot.client.interrupts import interruptible
+from packshot.client.local import announce_compilation
 from packshot.client.progress import Progress, advancing
 from packshot.proto.requests import CatalogOptions
 from packshot.proto.results import CheckReport
@@ -30,7 +31,6 @@ def reindex(
 
     What is not named stays as it is. The catalog may be in use.
     """
-    from packshot.client.local import announce_compilation
     from packshot.cluster.reindexing import reindex_folder
 
     announce_compilation()

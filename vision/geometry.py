@@ -220,7 +220,7 @@ def _agree(
 
 @kernel
 def _same_place(points: NDArray[np.float64], i: int, j: int) -> bool:
-    return bool(abs(points[i, 0] - points[j, 0]) + abs(points[i, 1] - points[j, 1]) < 1.5)
+    return bool(abs(points[i, 0] - points[j, 0]) + abs(points[i, 1] - points[j, 1]) < 1.5)  # px
 
 
 @kernel
