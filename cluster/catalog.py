@@ -10,7 +10,7 @@ from pathlib import Path
 from packshot.cluster.checks import check_catalog_options, check_shards
 from packshot.cluster.layout import SHARDS_FOLDER
 from packshot.cluster.shard_set import ShardSet
-from packshot.proto.durable import locked, make_folder, scratch_beside, sync_folder
+from packshot.proto.durable import clear_scratch_beside, locked, make_folder, scratch_beside, sync_folder
 from packshot.proto.errors import CatalogError, CatalogNotFoundError, InvalidArgumentError
 from packshot.proto.packing import pack, unpack
 from packshot.proto.requests import CatalogOptions
@@ -152,6 +152,7 @@ def open_shards(path: Path, create: bool, options: CatalogOptions) -> list[Shard
         if any(read_settings(shard) != settings for shard in others):
             raise CatalogError(f"{folder} mixes shards of different catalogs")
         opened.pop_all()
+    clear_scratch_beside(folder)  # a killed reindex can leave a whole copy
     return [first, *others]
 
 

@@ -57,13 +57,10 @@ def locked(folder: Path, operation: int) -> Iterator[None]:
 @contextmanager
 def scratch_beside(path: Path) -> Iterator[Path]:
     """A hidden folder in which to make `path`. It goes at the end, as do those that killed processes left."""
-    prefix = f".{path.name:.60}.draft-"
-    for other in path.parent.glob(glob.escape(prefix) + "[0-9a-f]" * 32):
-        with suppress(OSError), locked(other, fcntl.LOCK_EX | fcntl.LOCK_NB):
-            shutil.rmtree(other)
+    clear_scratch_beside(path)
     with ExitStack() as stack:
         while True:
-            scratch = path.with_name(prefix + uuid.uuid4().hex)
+            scratch = path.with_name(_scratch_prefix(path) + uuid.uuid4().hex)
             stack.callback(shutil.rmtree, scratch, ignore_errors=True)
             scratch.mkdir()
             with suppress(FileNotFoundError):
@@ -71,6 +68,18 @@ def scratch_beside(path: Path) -> Iterator[Path]:
             if scratch.exists():  # or else another process cleared it away before it was locked
                 break
         yield scratch
+
+
+def clear_scratch_beside(path: Path) -> None:
+    """Removes the folders that killed processes left. Those in use are locked, and stay."""
+    for scratch in path.parent.glob(glob.escape(_scratch_prefix(path)) + "[0-9a-f]" * 32):
+        with suppress(OSError), locked(scratch, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            sync_folder(path.parent)  # its owner may have died between a rename and this
+            shutil.rmtree(scratch)
+
+
+def _scratch_prefix(path: Path) -> str:
+    return f".{path.name:.60}.draft-"
 
 
 @contextmanager

@@ -1,9 +1,14 @@
 """An acknowledged write is on disk, and survives any crash."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
+
+from packshot.client import Client, reindex
+
+from .support import contents, new_catalog, picture
 
 LONG = pytest.mark.long
 
@@ -11,6 +16,23 @@ LONG = pytest.mark.long
 @pytest.mark.parametrize("rounds", [12, pytest.param(200, marks=LONG)])
 def test_kill_9_loses_nothing_acknowledged(scenario, rounds):
     assert scenario("crashes", "kill", rounds)["acknowledged"] > rounds
+
+
+@pytest.mark.parametrize("job", ["restore", "reindex"])
+def test_what_a_job_leaves_when_killed_at_its_very_end_goes_when_the_catalog_opens(
+    job, tmp_path, monkeypatch
+):
+    with new_catalog(tmp_path / "reindex") as shop:
+        shop.add("tea", picture(0))
+        shop.backup(tmp_path / "backup")
+        state = contents(shop)
+    folder = tmp_path / job
+    with monkeypatch.context() as killed, Client.open(folder) as shop:
+        killed.setattr(shutil, "rmtree", lambda *_, **__: None)
+        shop.restore(tmp_path / "backup") if job == "restore" else reindex(folder)
+    assert list(folder.glob(".*.draft-*"))
+    with Client.open(folder) as shop:
+        assert [path.name for path in folder.iterdir()] == ["packshot-shards"] and contents(shop) == state
 
 
 @pytest.mark.parametrize("rounds", [6, pytest.param(120, marks=LONG)])
