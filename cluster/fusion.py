@@ -14,6 +14,8 @@ from packshot.cluster.evidence import Evidence
 HARMLESS_CONFLICT = 0.015  # glare and price stickers cause up to this much on 99% of right faces
 FULL_CONFLICT = 0.035  # more says no more: a logo on another ground has far more, and is right
 FULL_STRUCTURE = 0.35  # a pose with less may be chance, so its size says less
+HARMLESS_HUE = 0.15  # poor light leaves at least this agreement on 99% of right faces
+CLASH = 100.0  # log odds for each unit below that. Not fitted: the real sets have no such variants
 
 FITTED: dict[str, Any] = json.loads(files(__package__).joinpath("fusion.json").read_bytes())
 
@@ -25,7 +27,7 @@ def preference(evidence: Evidence) -> float:
 
 def presence(evidence: Evidence) -> float:
     """For the preferred image at a place: the log odds that a product of the catalog is there."""
-    return _weighed(evidence, "whether")
+    return _weighed(evidence, "whether") - _clash(evidence)
 
 
 def measures(evidence: Evidence) -> dict[str, float]:
@@ -54,3 +56,10 @@ def measures(evidence: Evidence) -> dict[str, float]:
 def _weighed(evidence: Evidence, question: str) -> float:
     weights: dict[str, float] = FITTED["local" if evidence.likeness is None else "with_model"][question]
     return sum(weights.get(name, 0) * value for name, value in measures(evidence).items())
+
+
+def _clash(evidence: Evidence) -> float:
+    """The same artwork in other colours is another product. The model may overrule this, as for a logo."""
+    if evidence.placement is None or evidence.likeness:
+        return 0
+    return CLASH * max(HARMLESS_HUE - evidence.placement.check.hue, 0)

@@ -101,6 +101,17 @@ def test_absent_products_are_no_match(packs):
     }
 
 
+def test_the_same_artwork_in_other_colours_is_seldom_a_match(packs):
+    """A lamp's cast can explain some of them, and must not cost the right product its match."""
+    accepted = 0
+    for seed in range(20):
+        red, green, blue = packshot(seed).convert("RGB").split()
+        other = photo_of(Image.merge("RGB", (green, blue, red)), seed)
+        accepted += packs.search(other.jpeg()).status != "no_match"
+        assert found(packs.search(under_warm_light(photo_of(packshot(seed), seed)))) == f"pack-{seed}"
+    assert accepted <= 4
+
+
 def test_two_border_colours_under_warm_light(empty):
     borders = {"red": (190, 40, 40), "green": (40, 140, 60), "blue": (30, 60, 150)}
     for name, border in borders.items():
