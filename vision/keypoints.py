@@ -14,6 +14,8 @@ from packshot.vision.jit import fast_kernel
 from packshot.vision.lanes import LANES, Lanes
 from packshot.vision.llvm import F32, I64, operation, stepped, types
 
+Floats = NDArray[np.float32]
+
 STEPS = 3  # scales searched in each octave
 # SIFT doubles the picture and starts at 1.6. Starting finer on the picture as it is sees nearly as much.
 FIRST_SIGMA = 1.0
@@ -29,8 +31,8 @@ _NORMS = np.array(_SIGMAS, np.float32) ** 4  # make the Hessian's determinant in
 
 @dataclass(frozen=True)
 class Octave:
-    levels: NDArray[np.float32]  # (STEPS + 2, h, w): ever more blurred
-    blobs: NDArray[np.float32]  # (n, 4): x, y and sigma in this octave's pixels, and strength
+    levels: Floats  # (STEPS + 2, h, w): ever more blurred
+    blobs: Floats  # (n, 4): x, y and sigma in this octave's pixels, and strength
     step: int  # picture pixels for one of this octave
 
 
@@ -78,7 +80,7 @@ def _peak_marks(builder: Any, responses: Any, highest: Any, level_stride: Any) -
 
 
 @fast_kernel
-def _hessian_peaks(levels: NDArray[np.float32]) -> NDArray[np.float32]:
+def _hessian_peaks(levels: Floats) -> Floats:
     """Rows of x, y, sigma and strength. Works down the picture three rows at a time, to stay in cache."""
     count, height, width = levels.shape
     response = np.zeros((3, count, width + LANES), np.float32)  # row y lies at y % 3
@@ -86,46 +88,54 @@ def _hessian_peaks(levels: NDArray[np.float32]) -> NDArray[np.float32]:
     peaks = np.empty((height * width // 8, 4), np.float32)
     found = 0
     for y in range(BORDER - 2, height - BORDER):
-        above, here, below = (y - 1) % 3, y % 3, (y + 1) % 3
-        for level in range(count):
-            source = levels.ctypes.data + level * levels.strides[0] + (y + 1) * levels.strides[1]
-            row = level * highest.strides[0]
-            for first in range(1, width - 1, LANES):
-                at = 4 * min(first, width - 1 - LANES)  # the last step overlaps the one before
-                own = response.ctypes.data + row + at
-                _respond(
-                    source + at,
-                    levels.strides[1],
-                    _NORMS[level],
-                    own + above * response.strides[0],
-                    own + here * response.strides[0],
-                    own + below * response.strides[0],
-                    highest.ctypes.data + row + at,
-                )
-        if y < BORDER:
-            continue
-        for level in range(1, count - 1):
-            for first in range(BORDER, width - BORDER, LANES):
-                at = level * highest.strides[0] + 4 * first
-                own = response.ctypes.data + here * response.strides[0] + at
-                marks = _peak_marks(own, highest.ctypes.data + at, highest.strides[0])
-                if not marks:
-                    continue
-                for x in range(first, min(first + LANES, width - BORDER)):
-                    if marks >> (x - first) & 1 and found < len(peaks):
-                        value = response[here, level, x]
-                        across = parabola_peak(
-                            response[here, level, x - 1], value, response[here, level, x + 1]
-                        )
-                        down = parabola_peak(response[above, level, x], value, response[below, level, x])
-                        deeper = parabola_peak(
-                            response[here, level - 1, x], value, response[here, level + 1, x]
-                        )
-                        peaks[found, 0], peaks[found, 1] = x + across, y + down
-                        peaks[found, 2] = FIRST_SIGMA * 2 ** ((level + deeper) / STEPS)
-                        peaks[found, 3] = math.sqrt(value)
-                        found += 1
+        _respond_below(levels, y, response, highest)
+        if y >= BORDER:
+            found += _peaks_in_row(response, highest, y, peaks[found:])
     return peaks[:found].copy()
+
+
+@fast_kernel
+def _respond_below(levels: Floats, y: int, response: Floats, highest: Floats) -> None:
+    """Fills in the responses of row y + 1, and the highest of rows y - 1 to y + 1."""
+    count, _, width = levels.shape
+    stride = response.strides[0]
+    above, here, below = (y - 1) % 3 * stride, y % 3 * stride, (y + 1) % 3 * stride
+    for level in range(count):
+        source = levels.ctypes.data + level * levels.strides[0] + (y + 1) * levels.strides[1]
+        row = level * highest.strides[0]
+        for first in range(1, width - 1, LANES):
+            at = 4 * min(first, width - 1 - LANES)  # the last step overlaps the one before
+            own, top = response.ctypes.data + row + at, highest.ctypes.data + row + at
+            _respond(source + at, levels.strides[1], _NORMS[level], own + above, own + here, own + below, top)
+
+
+@fast_kernel
+def _peaks_in_row(response: Floats, highest: Floats, y: int, peaks: Floats) -> int:
+    """Writes as many as `peaks` has room for, and returns their number."""
+    end, found = highest.shape[1] - LANES - BORDER, 0
+    for level in range(1, len(highest) - 1):
+        for first in range(BORDER, end, LANES):
+            at = level * highest.strides[0] + 4 * first
+            own = response.ctypes.data + y % 3 * response.strides[0] + at
+            marks = _peak_marks(own, highest.ctypes.data + at, highest.strides[0])
+            if not marks:
+                continue
+            for x in range(first, min(first + LANES, end)):
+                if marks >> (x - first) & 1 and found < len(peaks):
+                    peaks[found] = _refined(response, x, y, level)
+                    found += 1
+    return found
+
+
+@fast_kernel
+def _refined(response: Floats, x: int, y: int, level: int) -> tuple[float, float, float, float]:
+    """A peak's x, y and sigma between the samples, and its strength."""
+    above, here, below = (y - 1) % 3, y % 3, (y + 1) % 3
+    value = response[here, level, x]
+    across = parabola_peak(response[here, level, x - 1], value, response[here, level, x + 1])
+    down = parabola_peak(response[above, level, x], value, response[below, level, x])
+    deeper = parabola_peak(response[here, level - 1, x], value, response[here, level + 1, x])
+    return x + across, y + down, FIRST_SIGMA * 2 ** ((level + deeper) / STEPS), math.sqrt(np.float64(value))
 
 
 @fast_kernel
