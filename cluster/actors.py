@@ -13,13 +13,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import ray
 from ray.experimental import internal_kv
 
 from packshot.cluster.access import Access
 from packshot.cluster.layout import Layout, log_path, replica_path
+from packshot.cluster.ports import Ports
 from packshot.proto.errors import UnavailableError
 from packshot.shards.link import Credentials
 
@@ -55,11 +56,6 @@ class Setup:
             RemoteShard(place, layout.replicas, self.address_of, self.credentials, CACHE_BYTES // count)
             for place in range(count)
         ]
-
-
-class Ports(NamedTuple):
-    grpc: int
-    http: int
 
 
 @dataclass(frozen=True)
@@ -177,12 +173,3 @@ def set_aside(folder: Path, place: int, index: int) -> str | None:
     if not path.exists():
         return None
     return str(path.rename(path.with_name(f"{path.name}.replaced-{time.time_ns() // 1_000_000}")))
-
-
-def free_ports(host: str) -> Ports:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    with (
-        socket.create_server((host, 0), family=family) as one,
-        socket.create_server((host, 0), family=family) as two,
-    ):
-        return Ports(one.getsockname()[1], two.getsockname()[1])

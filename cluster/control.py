@@ -234,8 +234,9 @@ def _place(
 
 
 def _start(cluster: Deployment, layout: Layout, options: UpOptions) -> Setup:
-    from packshot.cluster.actors import Ports, Setup, free_ports
+    from packshot.cluster.actors import Setup
     from packshot.cluster.certificate import self_signed
+    from packshot.cluster.ports import Ports, free_ports
     from packshot.shards.link import Credentials
 
     credentials = Credentials(secrets.token_hex(32), self_signed() if options.shard_tls else None)
@@ -245,13 +246,15 @@ def _start(cluster: Deployment, layout: Layout, options: UpOptions) -> Setup:
     for place, index, _ in layout.each_seat():
         cluster.start_replica(setup, layout, place, index)
     machines = [machine.name for machine in cluster.machines()]
+    promised: set[int] = set()
     for number in range(options.coordinators):
         earlier, turn = divmod(number, len(machines))
         asked = options.port, options.http_port
         ports = Ports(*(port and port + PORT_STEP * earlier for port in asked))
-        if 0 in ports:  # chosen now, so that they stay when the actor restarts
-            free = cluster.run_on(machines[turn], free_ports, options.access.host)
+        if 0 in ports:
+            free = cluster.run_on(machines[turn], free_ports, options.access.host, {*promised, *ports})
             ports = Ports(ports.grpc or free.grpc, ports.http or free.http)
+        promised.update(ports)
         cluster.start_coordinator(setup, layout, number, machines[turn], options.access, ports)
     return setup
 

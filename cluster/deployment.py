@@ -13,9 +13,10 @@ import ray
 from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 
 from packshot.cluster.access import Access
-from packshot.cluster.actors import CoordinatorActor, Ports, ReplicaActor, Report, Setup
+from packshot.cluster.actors import CoordinatorActor, ReplicaActor, Report, Setup
 from packshot.cluster.layout import Layout, write_layout
 from packshot.cluster.local_ray import MACHINE_LABEL
+from packshot.cluster.ports import Ports
 from packshot.cluster.status import ClusterStatus, CoordinatorStatus, ReplicaStatus
 from packshot.proto.errors import ClusterError, PackshotError
 
