@@ -73,6 +73,10 @@ class Environment:
         """Whether this process got the environment through a fork, after which LMDB must not be used."""
         return self._process != os.getpid()
 
+    @property
+    def usable(self) -> bool:
+        return not (self._closed or self.inherited)
+
     @contextmanager
     def read(self) -> Iterator[Transaction]:
         with self._in_use(), self._lmdb.begin(buffers=True) as raw:

@@ -82,7 +82,7 @@ def _use(store: Store) -> Store:
 
 def _opened(path: Path) -> Store | None:
     identity = identity_of(path)
-    if identity in _stores and _stores[identity].environment.inherited:
+    if identity in _stores and not _stores[identity].environment.usable:  # after a fork, or Ctrl-C in a close
         _stores.pop(identity).environment.close()
     return _stores.get(identity)
 

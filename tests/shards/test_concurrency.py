@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from packshot.proto.errors import CatalogError
+from packshot.shards.environment import Environment
 from packshot.shards.interface import Delete, Put
 from packshot.shards.local import LocalShard
 from packshot.shards.merge_policy import MAX_SEGMENTS
@@ -101,6 +102,20 @@ def test_one_folder_opened_twice(shard, folder, tmp_path, rng):
     with pytest.raises(CatalogError, match="closed"):
         other.stats()
     assert_holds(shard, range(2), rng)
+
+
+def test_a_folder_opens_again_after_ctrl_c_in_its_closing(folder, rng, monkeypatch):
+    def interrupted(environment, close=Environment.close):
+        close(environment)
+        raise KeyboardInterrupt
+
+    shard = LocalShard.create(folder, WORDS, {})
+    shard.write([Put("tea", [random_image(rng)], {})])
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr(Environment, "close", interrupted)
+        shard.close()
+    with LocalShard.open(folder) as again:
+        assert again.stats().products == 1
 
 
 def test_threads_see_their_own_writes_amid_merges(shard, rng, small_parts):
