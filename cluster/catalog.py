@@ -144,6 +144,7 @@ def open_shards(path: Path, create: bool, options: CatalogOptions) -> list[Shard
     except OSError as error:
         raise CatalogError(f"cannot make a catalog in {path}: {error.strerror}") from error
 
+    clear_scratch_beside(folder)  # a killed reindex can leave a whole copy
     with storage_errors(path), locked(path, fcntl.LOCK_SH), ExitStack() as opened:  # no reindex switches now
         first = _open_shard(folder, 0, opened)
         check_agreement(first, options)
@@ -152,7 +153,6 @@ def open_shards(path: Path, create: bool, options: CatalogOptions) -> list[Shard
         if any(read_settings(shard) != settings for shard in others):
             raise CatalogError(f"{folder} mixes shards of different catalogs")
         opened.pop_all()
-    clear_scratch_beside(folder)  # a killed reindex can leave a whole copy
     return [first, *others]
 
 

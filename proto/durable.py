@@ -67,6 +67,7 @@ def scratch_beside(path: Path) -> Iterator[Path]:
                 stack.enter_context(locked(scratch, fcntl.LOCK_EX))
             if scratch.exists():  # or else another process cleared it away before it was locked
                 break
+        stack.callback(shutil.rmtree, scratch, ignore_errors=True)  # while locked, so that nobody joins in
         yield scratch
 
 
