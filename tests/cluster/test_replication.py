@@ -274,7 +274,10 @@ def test_shards_answer_only_their_own_cluster(network):
             ask(stranger)
 
 
-def test_covers_rank_the_same_in_one_embedded_shard_and_in_four_over_grpc(network, shared_data, tmp_path):
+def test_covers_rank_the_same_in_one_embedded_shard_and_in_four_over_grpc(
+    network, shared_data, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("packshot.cluster.weights.CHECK_SECONDS", 600)  # a stall must not skip a count
     remote = network(shards=4, replicas=1).client()
     with Client.open(tmp_path / "embedded", model="none") as embedded:
         for shop in (embedded, remote):

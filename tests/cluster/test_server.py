@@ -150,7 +150,8 @@ def test_the_server_opens_no_path_that_a_caller_names(front, products):
     assert call(address, "Get", pb.GetRequest(product_id="tea")) == [b""]
 
 
-def test_ingesting_again_rewrites_only_what_changed(front, products, tmp_path):
+def test_ingesting_again_rewrites_only_what_changed(front, products, tmp_path, monkeypatch):
+    monkeypatch.setattr("packshot.cluster.ingestion.BATCH_SECONDS", 600)  # one batch, on any machine
     shutil.copytree(products, tmp_path / "in")
     manifest = tmp_path / "list.csv"
 

@@ -67,7 +67,8 @@ class Child:
         self.shop.backup(BACKUP)
 
     def restore(self):
-        Client.open(DISK / f"restored-{self.rng.getrandbits(32)}", 3).restore(BACKUP)
+        with Client.open(DISK / f"restored-{self.rng.getrandbits(32)}", 3) as restored:
+            restored.restore(BACKUP)
 
     def reindex(self):
         reindex(CATALOG, vocabulary=self.rng.choice(["few.npz", "more.npz"]))
