@@ -59,7 +59,7 @@ def _weighed(evidence: Evidence, question: str) -> float:
 
 
 def _clash(evidence: Evidence) -> float:
-    """The same artwork in other colours is another product. The model may overrule this, as for a logo."""
+    """The same artwork in other colours is another product. Once the model has looked, it decides instead."""
     if evidence.placement is None or evidence.likeness:
         return 0
     return CLASH * max(HARMLESS_HUE - evidence.placement.check.hue, 0)
