@@ -10,6 +10,7 @@ from typing import Any
 import uvicorn
 from starlette.types import ASGIApp
 
+from packshot.cluster.ports import listen
 from packshot.proto.errors import ClusterError
 from packshot.proto.serving import Certificate, join_address
 
@@ -35,11 +36,6 @@ class HttpServer:
         self._server.config.timeout_graceful_shutdown = max(1, round(grace))
         self._server.should_exit = True
         self._thread.join()
-
-
-def listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    return socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
 
 
 def _config(app: ASGIApp, certificate: Certificate | None) -> uvicorn.Config:

@@ -1,4 +1,4 @@
-"""Ports for a coordinator that was given none. It keeps them across restarts, so they are chosen ahead."""
+"""A coordinator's ports: listening on one, and finding free ones."""
 
 import errno
 import random
@@ -18,8 +18,13 @@ class Ports(NamedTuple):
     http: int
 
 
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    return socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
+
+
 def free_ports(host: str, promised: Collection[int]) -> Ports:
-    """`promised` are those of coordinators that may not listen yet."""
+    """Chosen ahead, so that they stay across restarts. `promised` ones may have no listener yet."""
     shuffled = random.SystemRandom().sample(UNCLAIMED, len(UNCLAIMED))
     free = list(islice((port for port in shuffled if port not in promised and _is_free(host, port)), 2))
     if len(free) < 2:
@@ -29,7 +34,7 @@ def free_ports(host: str, promised: Collection[int]) -> Ports:
 
 def _is_free(host: str, port: int) -> bool:
     try:
-        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+        listen(host, port).close()
     except OSError as error:
         if error.errno != errno.EADDRINUSE:
             raise

@@ -9,12 +9,10 @@ import numpy as np
 from llvmlite import ir
 from numpy.typing import NDArray
 
-from packshot.vision.blur import blur, half_bell
+from packshot.vision.blur import Floats, blur, half_bell
 from packshot.vision.jit import fast_kernel
 from packshot.vision.lanes import LANES, Lanes
 from packshot.vision.llvm import F32, I64, operation, stepped, types
-
-Floats = NDArray[np.float32]
 
 STEPS = 3  # scales searched in each octave
 # SIFT doubles the picture and starts at 1.6. Starting finer on the picture as it is sees nearly as much.
